@@ -1,0 +1,46 @@
+"""Sign language translation with fairseq. docs/api.md describes the names below."""
+
+import importlib
+import os
+import sys
+from typing import TYPE_CHECKING, Any
+
+from .errors import UserError
+
+if TYPE_CHECKING:
+    from .api.model import Model, load
+    from .api.results import GlossSpan, Translation
+    from .api.scoring import score
+    from .metrics.scoring import Scores
+
+__version__ = "0.1.0"
+__all__ = ["GlossSpan", "Model", "Scores", "Translation", "UserError", "load", "score"]
+
+# Loaded on first use, because `sltunet score` must not wait for torch.
+_HOMES = {
+    "Model": "api.model",
+    "load": "api.model",
+    "GlossSpan": "api.results",
+    "Translation": "api.results",
+    "score": "api.scoring",
+    "Scores": "metrics.scoring",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+class _PackagePath(list[str]):
+    """If a --user-dir is imported already, fairseq only asks whether its unnormalised path is in `__path__`."""
+
+    def __contains__(self, path: object) -> bool:
+        importlib.import_module(f"{__name__}.plugin")
+        return os.path.realpath(str(path)) in map(os.path.realpath, self)
+
+
+__path__ = _PackagePath(__path__)
+if "fairseq" in sys.modules:
+    importlib.import_module(f"{__name__}.plugin")

@@ -1,0 +1,55 @@
+"""Running fairseq-train with a preset, then averaging its best checkpoints."""
+
+import shlex
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from ..data.prepared import Corpus
+from ..errors import UserError
+from ..files import read_text, write_lines
+from .presets import preset_flags
+
+COMMAND_FILE = "finished-command.txt"
+
+
+def train_command(data: Path, preset: str, run: Path, flags: Sequence[str]) -> list[str]:
+    package = Path(__file__).resolve().parent.parent
+    return [
+        "fairseq-train",
+        str(data),
+        "--user-dir",
+        str(package),
+        *preset_flags(preset, flags),
+        "--save-dir",
+        str(run),
+    ]
+
+
+def train(data: Path, preset: str, run: Path, flags: Sequence[str], say: Callable[[str], object]) -> None:
+    Corpus(data)  # fails before the slow imports
+    command, model = train_command(data, preset, run, flags), run / "model"
+    if (
+        (run / COMMAND_FILE).is_file()
+        and model.is_dir()
+        and read_text(run / COMMAND_FILE).strip() == shlex.join(command)
+    ):
+        say(f"{run} is finished; its model is {model}")
+        return
+    from ..plugin.commands import run_training
+    from ..saved.model_files import LAST_CHECKPOINT, average_run, load_model
+
+    if model.exists() and not (run / LAST_CHECKPOINT).exists():
+        raise UserError(f"{run}: has a model but no {LAST_CHECKPOINT} to go on from; choose another --save-dir")
+    say(shlex.join(command))
+    if not run_training(command[1:]):
+        return
+    averaged, paths = average_run(run)
+    if model.exists():
+        earlier = load_model(model).card.updates
+        if earlier == averaged.card.updates:
+            say(f"{run} is finished; its model is {model}")
+            return
+        say(f"the earlier model is now {model.rename(run / f'model-{earlier}')}")
+    averaged.write(model)
+    write_lines(run / COMMAND_FILE, [shlex.join(command)])
+    say(f"averaged {', '.join(path.name for path in paths)} into {model}")

@@ -1,0 +1,96 @@
+"""Commands that make training data."""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..data.poses import PoseOptions
+from ..errors import UserError
+from ..files import STDIN, read_lines
+from .shared import PATH, import_options, options_of, stacked
+
+SPLITS = ("train", "dev", "test")
+
+
+@click.command()
+@click.argument("data", type=PATH)
+@stacked(
+    *(
+        click.option(f"--{name}", type=PATH, required=name != "test", metavar="TABLE", help=f"The {name} annotations.")
+        for name in SPLITS
+    ),
+    *(click.option(f"--{name}-features", type=PATH, help="HDF5, a pickle, a folder, or `none`.") for name in SPLITS),
+    *(
+        click.option(
+            "--mt" if name == "train" else f"--mt-{name}",
+            f"{name}_mt",
+            type=(PATH, PATH),
+            multiple=True,
+            metavar="SOURCE TARGET",
+            help=f"Line-aligned parallel text for {name}; may be repeated.",
+        )
+        for name in SPLITS
+    ),
+)
+@import_options
+@click.option(
+    "--features-by", type=click.Choice(["auto", "id", "row"]), default="auto", help="What the features' keys are."
+)
+@click.option("--stride", type=click.IntRange(1), default=1, help="Use every Nth step of each clip.")
+@click.option("--copy-features", is_flag=True, help="Copy HDF5 features into DATA instead of reading them in place.")
+@options_of(PoseOptions)
+@click.option(
+    "--vocab-size", type=click.IntRange(1), help="Units in all. [default: the characters + 1,000, with --mt + 8,000]"
+)
+@click.option("--vocab-from", type=PATH, metavar="MODEL", help="Use this model's vocabulary.")
+@click.option("--protocol", help="How to score the text. [default: by corpus and script]")
+@click.option("--overwrite", is_flag=True, help="Replace DATA if it is a prepared folder.")
+def prepare(data: Path, vocab_from: Path | None, overwrite: bool, **given: Any) -> None:
+    """Check a corpus, learn its vocabulary and write the folder DATA."""
+    from ..corpora import prepare as preparing
+    from ..corpora.annotations import ImportOptions
+
+    files = {}
+    for name in SPLITS:
+        table, features, mt = given.pop(name), given.pop(f"{name}_features"), given.pop(f"{name}_mt")
+        if table:
+            files[name] = preparing.SplitFiles(table, features, list(mt))
+        elif features or mt:
+            raise UserError(f"the {name} split has features or MT pairs but no table; add --{name}")
+    importing, pose = (
+        kind(**{each.name: given.pop(each.name) for each in fields(kind)}) for kind in (ImportOptions, PoseOptions)
+    )
+    options = preparing.PrepareOptions(importing=importing, pose=pose, **given)
+    if vocab_from:
+        from ..saved.model_files import load_model
+
+        if options.vocab_size:
+            raise UserError("--vocab-from fixes the vocabulary; leave out --vocab-size")
+        options.vocabulary = load_model(vocab_from).card.vocabulary
+    click.echo("\n".join([*preparing.prepare(data, files, options, overwrite), f"wrote {data}"]))
+
+
+@click.command()
+@click.argument("file", type=PATH, default=STDIN)
+@click.option("--language", required=True, help="A code such as en or de.")
+@click.option("--lower/--keep-case", default=True, help="Lower-case the text. [default: lower]")
+@click.option("--keep-punctuation", is_flag=True)
+def tokenize(file: Path, language: str, lower: bool, keep_punctuation: bool) -> None:
+    """Preprocess MT text as the paper does: Moses tokens, lower case, no punctuation."""
+    from ..text import cleanup
+
+    for line in cleanup.tokenize(read_lines(file), language, lower, keep_punctuation):
+        print(line)
+
+
+@click.command("demo-corpus")
+@click.argument("folder", type=PATH)
+@click.option("--sentences", type=click.IntRange(20), default=2000, show_default=True, help="In the training split.")
+def demo_corpus(folder: Path, sentences: int) -> None:
+    """Generate a toy signing corpus, to try the commands on."""
+    from ..corpora.toy import write_toy_corpus
+
+    write_toy_corpus(folder, sentences)
+    click.echo(f"wrote a generated corpus to {folder}")

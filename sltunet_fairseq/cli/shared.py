@@ -1,0 +1,55 @@
+"""Parts that several subcommands use."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..options import flag
+
+PATH = click.Path(path_type=Path)
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def stacked(*decorators: Decorator) -> Decorator:
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def options_of(kind: type[Any]) -> Decorator:
+    """One flag for each field of a dataclass."""
+    return stacked(
+        *(
+            click.option(flag(each.name), default=each.default, show_default=True, help=each.metadata["help"])
+            for each in fields(kind)
+        )
+    )
+
+
+def _by_field(context: click.Context, parameter: click.Parameter, entries: tuple[str, ...]) -> dict[str, str]:
+    if not all("=" in entry for entry in entries):
+        raise click.BadParameter("write FIELD=NAME, as in gloss=orth")
+    return {field.strip().lower(): name for field, _, name in (entry.partition("=") for entry in entries)}
+
+
+import_options = stacked(
+    click.option(
+        "--format", default="auto", help="table, pickle, lines, authors, elan or dgs3t. [default: by content]"
+    ),
+    click.option(
+        "--column",
+        "columns",
+        multiple=True,
+        metavar="FIELD=NAME",
+        callback=_by_field,
+        help="The column, key, tier or file suffix that holds id, gloss, text, signer, video, start or end.",
+    ),
+    click.option("--gloss-separator", help="What stands between glosses, if not spaces."),
+    click.option("--split-file", type=PATH, help="CSL-Daily's split_1.txt, or DGS3-T's list of documents."),
+)

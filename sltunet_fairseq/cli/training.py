@@ -1,0 +1,23 @@
+"""The training command."""
+
+from pathlib import Path
+
+import click
+
+from ..api.presets import PRESETS
+from .shared import PATH
+
+
+@click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
+@click.argument("data", type=PATH)
+@click.option("--preset", type=click.Choice(list(PRESETS)), required=True)
+@click.option("--save-dir", type=PATH, required=True, metavar="RUN")
+@click.argument("flags", nargs=-1, type=click.UNPROCESSED, metavar="[FAIRSEQ FLAGS]")
+def train(data: Path, preset: str, save_dir: Path, flags: tuple[str, ...]) -> None:
+    """Print and run a fairseq-train command, then average the best checkpoints into RUN/model.
+
+    Further flags go to fairseq-train and replace the preset's. Run it again to resume.
+    """
+    from ..api import training
+
+    training.train(data, preset, save_dir, flags, click.echo)

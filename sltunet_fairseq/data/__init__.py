@@ -1,0 +1,1 @@
+"""Tables, feature files, the prepared folder, and sampling from it."""

@@ -1,0 +1,133 @@
+"""Reading the folder that `sltunet prepare` writes. docs/formats.md describes it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load_file
+
+from ..errors import UserError
+from ..files import check_version, read_json, read_lines
+from ..task import Task
+from ..text.vocabulary import Vocabulary
+from .safe_load import reading
+from .store import FeatureStore
+
+FORMAT, VERSION = "sltunet prepared folder", 1
+MANIFEST, VOCABULARY = "corpus.json", "vocabulary.json"
+COLUMNS = ("id", "signer", "gloss", "text")
+MT_FILES = {"foreign": "mt.source", "text": "mt.target"}
+
+
+class Lines(Sequence[str]):
+    """A file's lines as one block of bytes: a million strings would be copied into every loader process."""
+
+    def __init__(self, path: Path) -> None:
+        with reading(path, "text file"):
+            self._content = path.read_bytes()
+        self._starts = np.append(0, np.flatnonzero(np.frombuffer(self._content, np.uint8) == ord("\n")) + 1)
+
+    def __len__(self) -> int:
+        return len(self._starts) - 1
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[line] for line in range(*index.indices(len(self)))]
+        return self._content[self._starts[index] : self._starts[index + 1] - 1].decode()
+
+
+@dataclass
+class Split:
+    name: str
+    where: str
+    columns: dict[str, list[str]]  # those of COLUMNS that the split has
+    features: FeatureStore | None
+    stride: int
+    mt: dict[str, Lines]  # by side; empty without MT data
+    mt_sizes: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.columns["id"])
+
+    def has(self, side: str) -> bool:
+        return {"sign": self.features is not None, "foreign": bool(self.mt)}.get(side, side in self.columns)
+
+    @property
+    def tasks(self) -> list[Task]:
+        return [task for task in Task if self.has(task.source) and (task is Task.MT or self.has(task.target))]
+
+    def require(self, side: str, purpose: str) -> None:
+        if not self.has(side):
+            mt_flag = "--mt" if self.name == "train" else f"--mt-{self.name}"
+            what, how = {
+                "sign": ("features", f"--{self.name}-features"),
+                "foreign": ("MT pairs", f"{mt_flag} SOURCE TARGET"),
+            }.get(side, (f"{side} column", "that column"))
+            raise UserError(
+                f"{self.where} has no {what}, which {purpose} needs; prepare it with {how}, or choose another task"
+            )
+
+    def clip(self, row: int) -> np.ndarray:
+        assert self.features is not None
+        return self.features.read(row)[:: self.stride]
+
+    def inputs(self, task: Task, rows: Sequence[int]) -> list[Any]:
+        """Clips or lines, as a search takes them."""
+        self.require(task.source, task)
+        if task.signed:
+            return [self.clip(row) for row in rows]
+        lines = self.mt["foreign"] if task is Task.MT else self.columns[task.source]
+        return [lines[row] for row in rows]
+
+    def references(self, task: Task) -> Sequence[str] | None:
+        return self.mt.get("text") if task is Task.MT else self.columns.get(task.target)
+
+
+class Corpus:
+    def __init__(self, folder: Path) -> None:
+        if not (folder / MANIFEST).is_file():
+            raise UserError(f"{folder}: not a prepared folder (no {MANIFEST}); make one with `sltunet prepare`")
+        self.folder, self.manifest = folder, read_json(folder / MANIFEST)
+        check_version(self.manifest, FORMAT, VERSION, folder)
+        self.feature_width: int = self.manifest["feature_width"]
+        self.stride: int = self.manifest["stride"]
+        self.protocols: dict[str, str] = self.manifest["protocols"]
+        self._splits: dict[str, Split] = {}
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary.from_json(read_json(self.folder / VOCABULARY))
+
+    def statistics(self) -> tuple[np.ndarray, np.ndarray]:
+        """The training features' mean and deviation in each dimension."""
+        index = self._index("train")
+        return index["mean"], index["deviation"]
+
+    def split(self, name: str) -> Split:
+        name = "dev" if name == "valid" else name  # fairseq's default name for it
+        if name not in self.manifest["splits"]:
+            raise UserError(f"{self.folder}: has no split {name!r}; choose from {', '.join(self.manifest['splits'])}")
+        if name not in self._splits:
+            self._splits[name] = self._read_split(name, self.manifest["splits"][name])
+        return self._splits[name]
+
+    def _read_split(self, name: str, entry: dict[str, Any]) -> Split:
+        index = self._index(name)
+        columns = {column: read_lines(self.folder / f"{name}.{column}") for column in entry["columns"]}
+        mt = {side: Lines(self.folder / f"{name}.{suffix}") for side, suffix in MT_FILES.items() if entry["mt_pairs"]}
+        if {*map(len, columns.values())} != {entry["rows"]} or any(
+            len(lines) != entry["mt_pairs"] for lines in mt.values()
+        ):
+            raise UserError(f"{self.folder}: the {name} files have been edited; prepare the data again")
+        features = (
+            FeatureStore.open(self.folder, entry["features"], self.feature_width, index) if entry["features"] else None
+        )
+        return Split(name, f"the {name} split of {self.folder}", columns, features, self.stride, mt, index["mt_sizes"])
+
+    def _index(self, name: str) -> dict[str, np.ndarray]:
+        path = self.folder / f"{name}.index"
+        with reading(path, "index"):
+            return load_file(path)

@@ -1,0 +1,102 @@
+"""Reading text, and writing so that nothing is ever left half written."""
+
+import json
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from .errors import UserError
+
+STDIN = Path("-")
+
+
+def read_text(path: Path) -> str:
+    """UTF-8 text with every kind of line end turned into a newline."""
+    try:
+        raw = sys.stdin.buffer.read() if path == STDIN else path.read_bytes()
+        text = raw.decode("utf-8-sig")
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror}; check the path") from error
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise UserError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from error
+    if "\0" in text:
+        raise UserError(f"{path}: not UTF-8 text; save the file as UTF-8")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_lines(path: Path) -> list[str]:
+    # str.splitlines would also break at form feeds and U+2028, and so misalign parallel files.
+    text = read_text(path)
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        file.writelines(line + "\n" for line in lines)
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise UserError(f"{path}, line {error.lineno}: not JSON ({error.msg}); restore the file") from error
+
+
+def write_json(path: Path, content: Any) -> None:
+    path.write_text(json.dumps(content, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def check_version(content: Any, kind: str, version: int, where: object) -> None:
+    if not isinstance(content, dict) or content.get("format") != kind:
+        raise UserError(f"{where}: not a {kind}; check the path")
+    if content.get("version") != version:
+        raise UserError(
+            f"{where}: {kind} version {content.get('version')}, but this release reads version {version}; "
+            "upgrade sltunet_fairseq"
+        )
+
+
+def natural_order(name: str) -> list[Any]:
+    """A sort key that puts clip2 before clip10."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", name))]
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path, and move the file or folder made there into place if all goes well."""
+    path = Path(os.path.abspath(path))
+    scratch, former = (path.with_name(f".{path.name}.{suffix}") for suffix in ("partial", "former"))
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        _remove(scratch)
+        yield scratch
+        if path.is_dir() and scratch.is_dir():
+            _remove(former)
+            path.rename(former)
+        scratch.replace(path)
+        _remove(former)
+    except OSError as error:
+        raise UserError(
+            f"{path}: cannot be written ({error.strerror}); free some space or choose another path"
+        ) from error
+    finally:
+        if path.parent.is_dir():
+            _remove(scratch)
+
+
+def require_vacant(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UserError(f"{folder}: already exists; choose another path, or delete it first")

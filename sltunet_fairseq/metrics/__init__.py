@@ -1,0 +1,1 @@
+"""Scores, their protocols and their uncertainty. Nothing here imports torch."""

@@ -1,0 +1,1 @@
+"""The models and their losses, in plain PyTorch."""

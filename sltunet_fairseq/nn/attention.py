@@ -1,0 +1,82 @@
+"""Attention over rows of packed sentences, or over beams."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ..layout import Layout
+from .dropout import thin
+from .runtime import compute_dtype
+
+HIDDEN = -1e9  # finite, so that an empty slot, which may see nothing at all, gives no NaN
+
+
+def bias_from(visible: Tensor) -> Tensor:
+    """[rows, queries, keys] of bool -> [rows, 1, queries, keys], to be added to the scores."""
+    bias = torch.full(visible.shape, HIDDEN, dtype=compute_dtype(visible.device), device=visible.device)
+    return bias.masked_fill_(visible, 0)[:, None]
+
+
+@dataclass
+class View:
+    """Which keys each query may see."""
+
+    bias: Tensor  # [rows, 1, queries or 1, keys]
+    layout: Layout | None = None  # of the queries; None where they already come as rows
+    distance: Tensor | None = None  # [queries, keys]: key position minus query position
+
+    @classmethod
+    def within(cls, layout: Layout, causal: bool = False) -> "View":
+        slots = torch.arange(layout.owner.size(1), device=layout.owner.device)
+        distance = slots - slots[:, None]
+        visible = layout.owner[:, :, None] == layout.owner[:, None, :]
+        return cls(bias_from(visible & (distance <= 0) if causal else visible), layout, distance)
+
+    @classmethod
+    def across(cls, queries: Layout, keys: Layout) -> "View":
+        return cls(bias_from(queries.owner[:, :, None] == keys.owner[:, None, :]), queries)
+
+
+def split_heads(x: Tensor, layout: Layout | None, parts: int, heads: int) -> tuple[Tensor, ...]:
+    """[tokens, parts x width] -> `parts` tensors of [rows, heads, slots, head width]"""
+    rows = layout.to_rows(x) if layout else x
+    return tuple(part.transpose(1, 2) for part in rows.unflatten(-1, (parts, heads, -1)).unbind(2))
+
+
+class RelativePositions(nn.Module):
+    """Shaw et al. (2018): a learned key and value for each clipped distance."""
+
+    def __init__(self, reach: int, head_width: int) -> None:
+        super().__init__()
+        self.reach = reach
+        self.keys, self.values = (
+            nn.Parameter(torch.randn(2 * reach + 1, head_width) / head_width**0.5) for _ in range(2)
+        )
+
+    def index(self, distance: Tensor, like: Tensor) -> Tensor:
+        return (distance.clamp(-self.reach, self.reach) + self.reach).expand_as(like)
+
+
+def attend(
+    query: Tensor, key: Tensor, value: Tensor, view: View, rate: float, relative: RelativePositions | None = None
+) -> Tensor:
+    """[rows, heads, slots, head width] each -> [tokens, width]"""
+    if relative is None and (rate == 0 or not query.is_cpu):
+        output = F.scaled_dot_product_attention(query, key, value, view.bias, rate)
+    else:  # torch's CPU kernel has no dropout, and none of its kernels has relative positions
+        query = query * query.size(-1) ** -0.5
+        scores = (query @ key.transpose(2, 3)).add_(view.bias)
+        if relative is not None:
+            assert view.distance is not None
+            index = relative.index(view.distance, scores)
+            scores = scores + (query @ relative.keys.T).gather(3, index)
+        weights = thin(scores.softmax(-1), rate)
+        output = weights @ value
+        if relative is not None:
+            by_distance = weights.new_zeros(*weights.shape[:3], len(relative.values)).scatter_add(3, index, weights)
+            output = output + by_distance @ relative.values
+        output = output / (1 - rate)
+    output = output.transpose(1, 2).flatten(2)
+    return view.layout.from_rows(output) if view.layout else output

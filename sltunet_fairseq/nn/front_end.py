@@ -1,0 +1,36 @@
+"""From stored sign features to the model's width."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from .linear import Linear
+
+
+def neighbours(lengths: np.ndarray, kernel: int, device: torch.device) -> Tensor:
+    """[steps, kernel]: for clips that lie end to end, the steps around each step. A clip's edge is repeated."""
+    ends = np.cumsum(lengths)
+    first, last = np.repeat(ends - lengths, lengths), np.repeat(ends - 1, lengths)
+    around = np.arange(ends[-1])[:, None] + np.arange(kernel) - kernel // 2
+    return torch.from_numpy(around.clip(first[:, None], last[:, None])).to(device, non_blocking=True)
+
+
+class FrontEnd(nn.Module):
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, feature_width: int, width: int, kernel: int) -> None:
+        super().__init__()
+        self.kernel = kernel
+        self.register_buffer("mean", torch.zeros(feature_width))
+        self.register_buffer("deviation", torch.ones(feature_width))
+        self.project = Linear(feature_width, width)
+        if kernel:
+            self.convolve = Linear(kernel * width, width)
+
+    def forward(self, frames: Tensor, lengths: np.ndarray) -> Tensor:
+        x = self.project((frames - self.mean).div_(self.deviation))
+        if self.kernel:
+            x = x + self.convolve(F.embedding(neighbours(lengths, self.kernel, x.device), x.relu()).flatten(1))
+        return x

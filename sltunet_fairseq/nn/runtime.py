@@ -1,0 +1,73 @@
+"""Device, precision, compilation and the allocator: the settings around a model that decide its speed."""
+
+import ctypes
+import logging
+import platform
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar, cast
+
+import torch
+
+logger = logging.getLogger(__name__)
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+PRECISIONS = ("auto", "bf16", "fp32")
+_TRIM_THRESHOLD, _MMAP_MAX = -1, -4  # from glibc's malloc.h
+
+
+def default_device(cpu: bool = False) -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() and not cpu else "cpu")
+
+
+@cache
+def has_fast_bf16(device_type: str) -> bool:
+    if device_type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+def autocast(device: torch.device, precision: str) -> torch.autocast:
+    """Weights stay fp32. bf16 has fp32's range, so nothing needs loss scaling."""
+    enabled = precision == "bf16" or (precision == "auto" and has_fast_bf16(device.type))
+    return torch.autocast(device.type, torch.bfloat16, enabled=enabled)
+
+
+def compute_dtype(device: torch.device) -> torch.dtype:
+    return torch.get_autocast_dtype(device.type) if torch.is_autocast_enabled(device.type) else torch.float32
+
+
+def tune_process() -> None:
+    """Process-wide settings, which is why only the commands call this."""
+    torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for every shape
+    if platform.libc_ver()[0] == "glibc":
+        # Otherwise every large tensor is fresh pages from the kernel, which doubles the time of a product.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_MMAP_MAX, 0)
+        libc.mallopt(_TRIM_THRESHOLD, 2**31 - 1)
+
+
+@cache
+def can_compile(device: torch.device) -> bool:
+    try:
+        torch.compile(lambda x: x * 2 + 1)(torch.ones(64, device=device))
+    except Exception as error:  # a missing compiler surfaces as any of several exceptions
+        logger.warning("torch.compile does not work here, so training runs uncompiled: %s", str(error).splitlines()[0])
+        return False
+    return True
+
+
+def compiled_for_training(function: Function) -> Function:
+    """Compile a function of [tokens, width] tensors once, for any number of tokens. Evaluation stays uncompiled."""
+    # Sizes that happen to be equal in the first batch must not be assumed equal in all.
+    torch.fx.experimental._config.use_duck_shape = False
+    compiled = torch.compile(function, dynamic=True)
+
+    def choose(*arguments: Any) -> Any:
+        return (compiled if torch.is_grad_enabled() else function)(*arguments)
+
+    return cast(Function, choose)
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    return isinstance(error, torch.OutOfMemoryError) or "can't allocate memory" in str(error)

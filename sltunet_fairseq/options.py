@@ -1,0 +1,41 @@
+"""Options are dataclass fields, declared once and shown by fairseq's parser and by ours."""
+
+from collections.abc import Iterable
+from dataclasses import field, fields
+from typing import Any, TypeVar
+
+from .errors import UserError
+
+T = TypeVar("T")
+
+
+def option(default: T, help: str) -> T:
+    return field(default=default, metadata={"help": help})
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def pick(kind: type[T], source: Any) -> T:
+    """Build the dataclass `kind` from the attributes of the same names in `source`."""
+    names = [declared.name for declared in fields(kind)]  # type: ignore[arg-type]
+    return kind(**{name: getattr(source, name) for name in names})
+
+
+def require_choice(name: str, value: str, choices: Iterable[str]) -> None:
+    choices = list(choices)
+    if value not in choices:
+        raise UserError(f"{flag(name)} {value!r} is unknown; choose from {', '.join(choices)}")
+
+
+def require_rates(options: object, *names: str) -> None:
+    for name in names:
+        if not 0 <= getattr(options, name) < 1:
+            raise UserError(f"{flag(name)} must be at least 0 and below 1, not {getattr(options, name)}")
+
+
+def require_at_least(least: float, options: object, *names: str) -> None:
+    for name in names:
+        if not getattr(options, name) >= least:
+            raise UserError(f"{flag(name)} must be at least {least}, not {getattr(options, name)}")

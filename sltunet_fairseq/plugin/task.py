@@ -1,0 +1,278 @@
+"""The `sltunet` task: the hooks through which fairseq's commands drive the rest of the package."""
+
+import logging
+import math
+from argparse import ArgumentParser
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from fairseq.tasks import FairseqTask, register_task
+from torch import Tensor
+
+from ..data.augment import AugmentConfig, Augmenter
+from ..data.batching import BatchLimits
+from ..data.examples import Examples, SamplingConfig
+from ..data.prepared import Corpus, Split
+from ..errors import UserError
+from ..limits import MAX_CHARACTERS
+from ..metrics.protocols import find_protocol
+from ..nn import runtime
+from ..options import pick, require_choice
+from ..saved.card import Card
+from ..search.options import SearchOptions
+from ..search.translator import Translator
+from ..task import EVAL_TASKS, Task, stages
+from . import config
+from .building import build_new
+from .criterion import EMPTY_LOG, Log, SltunetCriterion
+from .dictionary import TextDictionary
+from .evaluation_data import EvaluationData, EvaluationEpochs, TypedLines, Window
+from .generator import Generator, search_options, to_fairseq
+from .history import History
+from .models import FairseqNetwork
+from .training_data import Sample, TrainingData, TrainingEpochs
+from .validation import DevScore
+
+logger = logging.getLogger(__name__)
+
+GPU_SLOTS = 128  # attention kernels work in tiles of this size
+
+
+@register_task("sltunet", dataclass=config.TaskConfig)
+class SltunetTask(FairseqTask):
+    card: Card
+    eval_task: str
+    dev_score: DevScore
+
+    @classmethod
+    def add_args(cls, parser: ArgumentParser) -> None:
+        super().add_args(parser)
+        parser.set_defaults(**config.FAIRSEQ_DEFAULTS)
+
+    def __init__(self, cfg: Any, **_: object) -> None:
+        super().__init__(cfg)
+        self.root = cfg._get_root()
+        config.adapt(self.root, cfg)
+        require_choice("precision", cfg.precision, runtime.PRECISIONS)
+        require_choice("compile", cfg.compile, ("auto", "on", "off"))
+        require_choice("eval_task", cfg.eval_task or Task.MT, EVAL_TASKS)
+        runtime.tune_process()
+        self.corpus = Corpus(Path(cfg.data))
+        self.sampling = pick(SamplingConfig, cfg)
+        self.sampling.check()
+        self.precision: str = cfg.precision
+        self.history = History(self.root.optimization.max_update)
+        self._saved_card: Card | None = None
+        self._epochs: TrainingEpochs | None = None
+        self._ready = False
+        # fairseq-generate takes the dictionary before it loads the model, so `adopt` completes it in place.
+        self.dictionary = TextDictionary(self.corpus.vocabulary, "text", find_protocol("sacrebleu"))
+
+    @property
+    def source_dictionary(self) -> TextDictionary:
+        return self.dictionary
+
+    target_dictionary = source_dictionary
+
+    def adopt(self, card: Card, where: object) -> None:
+        """Settle all that depends on the model."""
+        card.require_match(self.corpus, where)
+        self.card, self.eval_task = card, card.choose_task(self.cfg.eval_task, where)
+        side = stages(self.eval_task)[-1].target
+        protocol = find_protocol(self.cfg.protocol or self.corpus.protocols[side])
+        self.dictionary.vocabulary, self.dictionary.side, self.dictionary.protocol = card.vocabulary, side, protocol
+        self.dev_score = DevScore(protocol)
+
+    def build_model(self, cfg: Any, from_checkpoint: bool = False) -> FairseqNetwork:
+        if from_checkpoint and self._saved_card:
+            model = FairseqNetwork(self._saved_card.build(), self._saved_card, "the checkpoint")
+        else:
+            if self.root.criterion._name != "sltunet_ctc":
+                raise UserError("--task sltunet needs --criterion sltunet_ctc")
+            model = build_new(cfg, self.cfg, self.corpus, with_ctc=self.root.criterion.ctc_weight > 0)
+        self.adopt(model.card, model.where)
+        if not from_checkpoint:
+            config.choose_checkpoint_metric(self.root, self.dev_score.name)
+            logger.info(
+                "training %s; validating %s (%s)",
+                ", ".join(self.card.tasks),
+                self.eval_task,
+                self.dev_score.protocol.signature,
+            )
+        return model
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"card": self.card.to_json()}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self._saved_card = Card.from_json(state_dict.get("card"), "the checkpoint")
+
+    def has_sharded_data(self, split: str) -> bool:
+        return False
+
+    # Data
+
+    def load_dataset(self, split: str, **kwargs: Any) -> None:
+        data = self.corpus.split(split)
+        if "data_selector" in kwargs:  # only the trainer passes this, for the split that it trains on
+            statistics = self.corpus.statistics() if self.card.feature_width else None
+            augmenter = Augmenter(pick(AugmentConfig, self.cfg), *statistics) if statistics else None
+            self.datasets[split] = TrainingData(self._examples(data, self.card.tasks, augmenter))
+            return
+        self.datasets[split] = dataset = EvaluationData(data, self.eval_task, self.dictionary)
+        if references := data.references(dataset.last):
+            self.dev_score.protocol.require_fit(references, data.where)
+        elif "combine" in kwargs:  # validation, which unlike generation cannot do without references
+            data.require(dataset.last.target, "validation")
+
+    def get_batch_iterator(
+        self,
+        dataset: Any,
+        max_tokens: int | None = None,
+        max_sentences: int | None = None,
+        seed: int = 1,
+        num_shards: int = 1,
+        shard_id: int = 0,
+        num_workers: int = 0,
+        epoch: int = 1,
+        **_: object,
+    ) -> TrainingEpochs | EvaluationEpochs:
+        if any(limit is not None and limit < 1 for limit in (max_tokens, max_sentences)):
+            raise UserError("--max-tokens and --batch-size must be at least 1")
+        limits, shard = BatchLimits(max_tokens, max_sentences), slice(shard_id, None, num_shards)
+        if not isinstance(dataset, TrainingData):
+            # fairseq-generate counts every GPU as a shard but runs one process, which would skip sentences.
+            return EvaluationEpochs(dataset, limits, shard if torch.distributed.is_initialized() else slice(0, None, 1))
+        if self._epochs is None:
+            self._epochs = TrainingEpochs(dataset, limits, seed, shard, num_workers, epoch)
+        return self._epochs
+
+    def _examples(self, split: Split, tasks: list[Task], augmenter: Augmenter | None = None) -> Examples:
+        slots = GPU_SLOTS if runtime.default_device(self.root.common.cpu).type == "cuda" else 0
+        return Examples(split, self.card.vocabulary, tasks, self.card.ctc_task, self.sampling, augmenter, slots)
+
+    # Training
+
+    def train_step(
+        self, sample: Sample, model: Any, criterion: SltunetCriterion, optimizer: Any, update_num: int, **_: object
+    ) -> tuple[Tensor, int, Log]:
+        self.card.updates = update_num + 1
+        if not len(sample["indices"]):
+            return torch.zeros(()), 0, EMPTY_LOG
+        device = model.network.device
+        if not self._ready:
+            self._ready = True
+            if self.cfg.compile == "on" or (self.cfg.compile == "auto" and device.type == "cuda"):
+                if runtime.can_compile(device):
+                    model.network.compile_layers()
+                    criterion.objective.compile()
+        # Both errors leave as SystemExit: fairseq would skip the batch in silence, or save a crash checkpoint.
+        try:
+            with runtime.autocast(device, self.precision):
+                loss, size, log = criterion(model, sample)
+            optimizer.backward(loss)
+        except RuntimeError as error:
+            if not runtime.is_out_of_memory(error):
+                raise
+            raise SystemExit(
+                f"error: a batch of {len(sample['indices']):,} examples does not fit in memory; lower --batch-size or "
+                "--max-tokens, and raise --update-freq to keep the size of an update"
+            ) from None
+        log = criterion.to_numbers(log)
+        if not math.isfinite(log["loss"]):
+            raise SystemExit(
+                f"error: the loss of update {update_num + 1} is not finite for {self._blame(sample, model, criterion)}"
+            )
+        return loss, size, log
+
+    def _blame(self, sample: Sample, model: Any, criterion: SltunetCriterion) -> str:
+        """A NaN spreads along its row, so each example is tried alone."""
+        assert self._epochs is not None
+        examples, indices = self._epochs.data.examples, sample["indices"].tolist()
+        model.eval()
+        with torch.no_grad(), runtime.autocast(model.network.device, self.precision):
+            alone = [criterion(model, {"indices": [index], "batch": examples.batch([index])})[0] for index in indices]
+        guilty = [index for index, loss in zip(indices, alone, strict=True) if not loss.isfinite()] or indices
+        names = ", ".join(map(examples.name, guilty[:10])) + (
+            f" and {len(guilty) - 10:,} more" if len(guilty) > 10 else ""
+        )
+        return f"{names}; check their features, add --normalize-features, or lower --lr"
+
+    def valid_step(self, sample: Sample, model: Any, criterion: SltunetCriterion) -> tuple[Tensor, int, Log]:
+        log: Counter[str] = Counter(EMPTY_LOG)
+        if not len(sample["indices"]):
+            return torch.zeros(()), 0, {**log, **self.dev_score.log()}
+        window: Window = sample["window"]
+        model.eval()
+        is_mt = self.eval_task == Task.MT
+        examples = self._examples(
+            window.split,
+            [task for task in self.card.tasks if task in window.split.tasks and (task is Task.MT) == is_mt],
+        )
+        rows = np.array(window.rows)
+        indices = rows + len(window.split) if is_mt else np.intersect1d(rows, examples.usable_rows)
+        with torch.no_grad(), runtime.autocast(model.network.device, self.precision):
+            for batch in window.limits.packed(indices, examples.sizes):
+                log.update(
+                    criterion.to_numbers(
+                        criterion(model, {"indices": batch, "batch": examples.batch(batch.tolist())})[2]
+                    )
+                )
+        options = SearchOptions(beam=self.cfg.valid_beam, lenpen=self.cfg.valid_lenpen)
+        found = self._translator([model], None).translate(self.eval_task, window.inputs, options)
+        scored = self.dev_score.log([best.text for best, *_ in found], window.references or ())
+        return torch.tensor(log["loss"]), log["nsentences"], {**log, **scored}
+
+    def reduce_metrics(self, logging_outputs: list[Log], criterion: SltunetCriterion) -> None:
+        super().reduce_metrics(logging_outputs, criterion)
+        if self.dev_score.keys[0] in logging_outputs[0]:
+            self.dev_score.reduce(logging_outputs)
+        else:
+            self.card.history += self.history.add(logging_outputs, self.card.updates)
+
+    def post_validate(self, model: FairseqNetwork, stats: dict[str, Any], aggregated: object) -> None:
+        name = self.dev_score.name
+        self.card.history.append({"update": self.card.updates, "task": self.eval_task, "dev": {name: stats[name]}})
+
+    # Generation
+
+    def build_generator(self, models: Sequence[FairseqNetwork], args: Any, **_: object) -> Generator:
+        if self.root.get("bpe") or self.root.get("tokenizer"):
+            raise UserError("--bpe and --tokenizer are not needed: input and output are plain text; leave them out")
+        return Generator(search_options(args, self.card.search))
+
+    def inference_step(
+        self, generator: Generator, models: Sequence[FairseqNetwork], sample: Sample, **_: object
+    ) -> list[Any]:
+        if "window" in sample:
+            inputs, limits = sample["window"].inputs, sample["window"].limits
+        else:
+            inputs, limits = [self.dictionary.string(row) for row in sample["net_input"]["src_tokens"]], None
+        limits = None if limits == BatchLimits(config.GENERATE_MAX_TOKENS) else limits
+        found = self._translator(models, limits).translate(self.eval_task, inputs, generator.options)
+        return [[to_fairseq(hypothesis) for hypothesis in hypotheses] for hypotheses in found]
+
+    def get_interactive_tokens_and_lengths(
+        self, lines: list[str], encode_fn: Callable[[str], str]
+    ) -> tuple[list[Tensor], list[int]]:
+        if stages(self.eval_task)[0].signed:
+            if self.cfg.eval_task:
+                raise UserError(
+                    f"fairseq-interactive reads text, not features; use `sltunet translate` for {self.eval_task}"
+                )
+            self.cfg.eval_task = Task.GLOSS2TEXT.value
+            self.adopt(self.card, "the model")
+        if max(map(len, lines)) > MAX_CHARACTERS:
+            raise UserError(f"a line has over {MAX_CHARACTERS:,} characters; split it into sentences")
+        return [self.dictionary.spell(line) for line in lines], [len(line) for line in lines]
+
+    def build_dataset_for_inference(self, src_tokens: list[Tensor], src_lengths: list[int], **_: object) -> TypedLines:
+        return TypedLines(src_tokens)
+
+    def _translator(self, models: Sequence[Any], limits: BatchLimits | None) -> Translator:
+        precision = "bf16" if self.precision == "bf16" else "fp32"
+        return Translator([model.network for model in models], self.card.vocabulary, limits, precision)

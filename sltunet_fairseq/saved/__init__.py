@@ -1,0 +1,1 @@
+"""Trained models on disk: checkpoints, exported folders and the authors' checkpoints. None of it needs fairseq."""

@@ -1,0 +1,87 @@
+"""Everything about a trained model but its weights. Checkpoints and exported folders both hold one."""
+
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any
+
+from ..data.prepared import Corpus
+from ..errors import UserError
+from ..files import check_version
+from ..nn.config import Sizes, SltunetConfig
+from ..nn.network import Network
+from ..nn.sltunet import Sltunet
+from ..options import require_choice
+from ..task import EVAL_TASKS, Task, main_task, stages
+from ..text.vocabulary import Vocabulary
+
+FORMAT, VERSION = "sltunet model", 1
+ARCHITECTURES: dict[str, tuple[type[Any], type[Any]]] = {"sltunet": (SltunetConfig, Sltunet)}
+
+
+@dataclass
+class Card:
+    arch: str
+    config: dict[str, Any]
+    vocabulary: Vocabulary
+    tasks: list[Task]
+    ctc_task: Task | None  # the task whose tag the CTC head was trained under
+    feature_width: int
+    stride: int = 1
+    pose: dict[str, Any] = field(default_factory=dict)
+    protocols: dict[str, str] = field(default_factory=lambda: {"text": "sacrebleu", "gloss": "wer"})
+    search: dict[str, Any] = field(default_factory=dict)  # defaults tuned on dev
+    updates: int = 0
+    history: list[dict[str, Any]] = field(default_factory=list)  # losses and dev scores during training
+    data: str = ""  # the prepared folder that it was trained on
+
+    @classmethod
+    def from_json(cls, content: Any, where: object) -> "Card":
+        check_version(content, FORMAT, VERSION, where)
+        try:
+            card = cls(
+                **{declared.name: content[declared.name] for declared in fields(cls) if declared.name in content}
+            )
+            card.vocabulary = Vocabulary.from_json(content["vocabulary"])
+            card.tasks, card.ctc_task = [Task(name) for name in card.tasks], card.ctc_task and Task(card.ctc_task)
+            card.config = asdict(ARCHITECTURES[card.arch][0](**card.config))
+        except (KeyError, TypeError, ValueError) as error:
+            raise UserError(f"{where}: its description is damaged or from a newer release ({error!r})") from error
+        return card
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain values only, as torch's safe loader demands."""
+        content = {declared.name: getattr(self, declared.name) for declared in fields(self)}
+        tasks = {"tasks": [task.value for task in self.tasks], "ctc_task": self.ctc_task and self.ctc_task.value}
+        return {"format": FORMAT, "version": VERSION, **content, **tasks, "vocabulary": self.vocabulary.to_json()}
+
+    def build(self) -> Network:
+        config, network = ARCHITECTURES[self.arch]
+        return network(
+            config(**self.config), Sizes(len(self.vocabulary), self.feature_width, self.ctc_task is not None)
+        )
+
+    @property
+    def eval_tasks(self) -> list[str]:
+        return [name for name in EVAL_TASKS if set(stages(name)) <= set(self.tasks)]
+
+    def choose_task(self, name: str | None, where: object) -> str:
+        name = name or main_task(self.tasks).value
+        require_choice("task", name, EVAL_TASKS)
+        if name not in self.eval_tasks:
+            raise UserError(f"{where}: was never trained on {name}; choose from {', '.join(self.eval_tasks)}")
+        return name
+
+    def require_match(self, corpus: Corpus, where: object) -> None:
+        if self.vocabulary.fingerprint != corpus.vocabulary.fingerprint:
+            raise UserError(
+                f"{where} has the vocabulary {self.vocabulary.fingerprint}, but {corpus.folder} has "
+                f"{corpus.vocabulary.fingerprint}; use the data that it was trained on, or prepare with --vocab-from {where}"
+            )
+        self.require_same_features(corpus, where)
+
+    def require_same_features(self, corpus: Corpus, where: object) -> None:
+        ours, theirs = (self.feature_width, self.stride), (corpus.feature_width, corpus.stride)
+        if self.feature_width and corpus.feature_width and ours != theirs:
+            raise UserError(
+                f"{where} takes features of width {ours[0]} and stride {ours[1]}, but {corpus.folder} has width {theirs[0]} "
+                f"and stride {theirs[1]}; use the same features, or fine-tune with --init-from"
+            )

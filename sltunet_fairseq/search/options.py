@@ -1,0 +1,51 @@
+"""What a search can be asked, and what it answers."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..errors import UserError
+from ..limits import MAX_POSITIONS
+from ..options import require_at_least
+
+MAX_BEAM = 1024
+
+
+@dataclass
+class SearchOptions:
+    beam: int = 8
+    lenpen: float = 1.0  # scores are divided by ((5 + n) / 6) ** lenpen, with n counting EOS
+    nbest: int = 1
+    min_len: int = 1  # tokens before EOS
+    max_len_a: float = 1.0  # at most a * source length + b tokens before EOS
+    max_len_b: int = 50
+    temperature: float = 1.0
+    sampling: bool = False
+    sampling_topk: int = -1
+    sampling_topp: float = -1.0
+
+    def __post_init__(self) -> None:
+        require_at_least(1, self, "beam", "nbest")
+        require_at_least(0, self, "min_len", "max_len_a", "max_len_b")
+        require_at_least(1e-3, self, "temperature")
+        if self.beam > MAX_BEAM or self.nbest > self.beam:
+            raise UserError(f"--nbest {self.nbest} may not exceed --beam {self.beam}, nor that {MAX_BEAM}")
+        if not self.sampling and (self.sampling_topk > 0 or self.sampling_topp > 0):
+            raise UserError("--sampling-topk and --sampling-topp need --sampling")
+
+    def penalty(self, length: int | np.ndarray) -> np.ndarray:
+        return np.asarray((5 + length) / 6) ** self.lenpen
+
+    def limits(self, source_lengths: np.ndarray) -> np.ndarray:
+        """Each sentence has its own limit, so that its output does not depend on its batch."""
+        longest = (self.max_len_a * source_lengths).astype(np.int64) + self.max_len_b
+        return longest.clip(max(self.min_len, 1)).clip(max=MAX_POSITIONS - 1)
+
+
+@dataclass
+class Hypothesis:
+    tokens: list[int]  # ending in EOS
+    score: float  # the log-probability, after the length penalty
+    token_scores: list[float]
+    text: str = ""
+    glosses: str | None = field(default=None)  # in a cascade, what was recognised

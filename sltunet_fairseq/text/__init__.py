@@ -1,0 +1,1 @@
+"""Vocabulary, subwords and clean-up."""

@@ -1,0 +1,63 @@
+"""Learning the joint vocabulary with sentencepiece."""
+
+import io
+from collections import Counter
+from collections.abc import Sequence
+from itertools import chain
+
+import sentencepiece
+
+from ..errors import UserError
+from .gloss_case import GlossCase
+from .vocabulary import EOS, FOREIGN_MARK, PAD, SPECIALS, UNK, Vocabulary
+
+MERGES_ALONE, MERGES_WITH_MT = 1000, 8000  # the paper's
+
+
+def learn_vocabulary(
+    glosses: Sequence[str], texts: Sequence[str], mt_lines: Sequence[Sequence[str]] = (), size: int | None = None
+) -> Vocabulary:
+    """`size` counts all units. The default is every character, plus the paper's number of merges."""
+    case = GlossCase.learn(glosses)
+    words = Counter(case.fold(gloss) for line in glosses for gloss in line.split())
+    for line in chain(texts, *mt_lines):
+        words.update(line.split())
+    characters = set("".join(words)) | {" "}
+    least = len(characters) + len(SPECIALS)
+    if size is None:
+        size = least + (MERGES_WITH_MT if mt_lines else MERGES_ALONE)
+    if size < least:
+        raise UserError(f"--vocab-size {size} cannot hold the training text's characters; give at least {least}")
+    model = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=(f"{word}\t{count}" for word, count in sorted(words.items())),
+        input_format="tsv",
+        model_writer=model,
+        model_type="bpe",
+        vocab_size=size,
+        hard_vocab_limit=False,
+        character_coverage=1.0,
+        normalization_rule_name="identity",  # the default would rewrite Chinese punctuation
+        split_by_unicode_script=False,  # a gloss such as $INDEX1 may become one unit
+        split_by_number=False,
+        max_sentence_length=1 << 16,
+        pad_id=PAD,
+        unk_id=UNK,
+        eos_id=EOS,
+        bos_id=-1,
+        control_symbols=[FOREIGN_MARK],
+        minloglevel=2,
+    )
+    learned = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
+    pieces = [learned.id_to_piece(index).replace("▁", " ") for index in range(len(SPECIALS), len(learned))]
+    pieces = [piece for piece in pieces if piece not in SPECIALS]
+    pieces += sorted(characters.difference(pieces))  # sentencepiece reserves a few characters for itself
+    known = set(pieces)
+    # sentencepiece joins any two neighbours that spell a piece, the earliest piece first.
+    merges = [
+        [piece[:cut], piece[cut:]]
+        for piece in pieces
+        for cut in range(1, len(piece))
+        if piece[:cut] in known and piece[cut:] in known
+    ]
+    return Vocabulary([*SPECIALS, *pieces], merges, case)
