@@ -11,8 +11,7 @@ from sltunet_fairseq.batch import Batch
 from sltunet_fairseq.files import read_lines
 from sltunet_fairseq.nn.objective import Objective, ObjectiveConfig
 from sltunet_fairseq.saved import authors
-from sltunet_fairseq.search.options import SearchOptions
-from sltunet_fairseq.search.translator import Translator
+from sltunet_fairseq.search.translator import Member, Translator
 from sltunet_fairseq.task import Task
 from sltunet_fairseq.text.cleanup import join_subwords
 
@@ -74,6 +73,6 @@ def test_subwords_equal_subword_nmt(reference, model):
 def test_beam_search(reference, model, task):
     glosses = [join_subwords(line).partition(" ")[2] for line in read_lines(reference / "dev.bpe.en")]
     inputs = glosses if task == "gloss2text" else clips(reference, 48)
-    found = Translator([model.network()], model.card.vocabulary).translate(task, inputs, SearchOptions())
+    found = Translator([Member(model.network(), model.card)]).translate(task, inputs, {})
     theirs = [their_ids(reference, line.split()).tolist() for line in read_lines(reference / f"{task}.txt")]
     assert [best.tokens for best, *_ in found] == theirs

@@ -36,6 +36,7 @@ for _command in (
     models.export,
     models.import_model,
     translating.translate,
+    translating.tune,
     scoring.score,
 ):
     main.add_command(_command)

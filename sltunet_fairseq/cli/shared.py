@@ -53,3 +53,5 @@ import_options = stacked(
     click.option("--gloss-separator", help="What stands between glosses, if not spaces."),
     click.option("--split-file", type=PATH, help="CSL-Daily's split_1.txt, or DGS3-T's list of documents."),
 )
+
+device_option = click.option("--device", help="Such as cpu or cuda:1. [default: a GPU, if there is one]")

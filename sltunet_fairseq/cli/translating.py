@@ -1,5 +1,64 @@
+"""Commands that run a trained model."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
 import click
+
+from ..task import EVAL_TASKS
+from .shared import PATH, device_option
 
 
 @click.command()
-def translate() -> None: ...
+@click.argument("model")
+@click.argument("inputs", nargs=-1, type=click.Path(path_type=Path, allow_dash=True), metavar="INPUT...")
+@click.option("--task", type=click.Choice(EVAL_TASKS), help="[default: by the kind of input]")
+@click.option(
+    "--json", "as_json", is_flag=True, help="Print JSON lines with ids, scores, n-best lists and gloss spans."
+)
+@click.option("--beam", type=int, help="[default: 8]")
+@click.option("--nbest", type=int, help="Candidates in each JSON line.")
+@click.option("--lenpen", type=float, help="The length penalty's exponent. [default: the model's]")
+@click.option(
+    "--ctc-weight", type=float, help="For Sign2Gloss: 0 is the decoder, 1 the CTC head. [default: the model's]"
+)
+@click.option("--mbr", type=int, help="Choose among this many samples by minimum risk.")
+@click.option("--cascade-nbest", type=int, help="Gloss sequences that the cascade translates.")
+@click.option("--batch-size", type=click.IntRange(1), help="Inputs at a time, if memory is short.")
+@device_option
+def translate(
+    model: str, inputs: tuple[Path, ...], task: str | None, as_json: bool, device: str | None, **given: Any
+) -> None:
+    """Print one line for each clip or line of INPUT: feature files, folders, text files, or standard input."""
+    import torch
+    from tqdm import tqdm
+
+    from ..api.model import load
+    from ..errors import UserError
+    from ..files import STDIN
+    from ..nn.runtime import tune_process
+
+    if given["nbest"] not in (None, 1) and not as_json:
+        raise UserError("plain output has one line for each input; add --json to see --nbest candidates")
+    tune_process()
+    torch.manual_seed(1)
+    loaded, options = load(model, device), {name: value for name, value in given.items() if value is not None}
+    with tqdm(unit=" inputs", disable=None, leave=False, delay=1) as bar:
+        results = loaded.decode(list(inputs or [STDIN]), task, spans=as_json, progress=bar.update, **options)
+    for result in results:
+        print(json.dumps(asdict(result), ensure_ascii=False) if as_json else result.text)
+
+
+@click.command()
+@click.argument("model", type=PATH)
+@click.argument("data", type=PATH)
+@device_option
+def tune(model: Path, data: Path, device: str | None) -> None:
+    """Tune the length penalty and the CTC weight on DATA's dev split, and store them in MODEL."""
+    from ..api import tuning
+    from ..nn.runtime import tune_process
+
+    tune_process()
+    tuning.tune(model, data, click.echo, device)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+WINDOW_ROWS, WINDOW_VALUES = 4096, 1 << 26  # how many inputs, and feature values, are held for decoding at a time
+
 
 @dataclass(frozen=True)
 class BatchLimits:

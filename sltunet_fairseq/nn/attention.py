@@ -63,9 +63,9 @@ def attend(
     query: Tensor, key: Tensor, value: Tensor, view: View, rate: float, relative: RelativePositions | None = None
 ) -> Tensor:
     """[rows, heads, slots, head width] each -> [tokens, width]"""
-    if relative is None and (rate == 0 or not query.is_cpu):
+    if relative is None and not (query.is_cpu and (rate or query.requires_grad)):
         output = F.scaled_dot_product_attention(query, key, value, view.bias, rate)
-    else:  # torch's CPU kernel has no dropout, and none of its kernels has relative positions
+    else:  # torch's CPU kernel has no dropout and a slow backward pass, and no kernel has relative positions
         query = query * query.size(-1) ** -0.5
         scores = (query @ key.transpose(2, 3)).add_(view.bias)
         if relative is not None:
@@ -77,6 +77,6 @@ def attend(
         if relative is not None:
             by_distance = weights.new_zeros(*weights.shape[:3], len(relative.values)).scatter_add(3, index, weights)
             output = output + by_distance @ relative.values
-        output = output / (1 - rate)
+        output = output / (1 - rate) if rate else output
     output = output.transpose(1, 2).flatten(2)
     return view.layout.from_rows(output) if view.layout else output

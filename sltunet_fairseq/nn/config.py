@@ -30,6 +30,7 @@ class SltunetConfig:
     relative_positions: int = option(0, "add relative positions to self-attention, up to this distance")
     ctc_placement: str = option("shared", "the encoder whose output the CTC head reads: shared or visual")
     normalize_features: bool = option(False, "standardise each feature dimension with the training set's statistics")
+    center_clips: bool = option(False, "subtract each clip's own mean, which removes where the signer stands")
     temporal_kernel: int = option(0, "width of a convolution over the projected features (odd; 0 for none)")
     dropout: float = option(0.4, "residual dropout")
     input_dropout: float = option(0.3, "dropout on the encoder's and decoder's input")

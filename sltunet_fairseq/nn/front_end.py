@@ -5,6 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from .config import SltunetConfig
 from .linear import Linear
 
 
@@ -20,17 +21,23 @@ class FrontEnd(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, feature_width: int, width: int, kernel: int) -> None:
+    def __init__(self, feature_width: int, config: SltunetConfig) -> None:
         super().__init__()
-        self.kernel = kernel
+        self.kernel, self.center = config.temporal_kernel, config.center_clips
         self.register_buffer("mean", torch.zeros(feature_width))
         self.register_buffer("deviation", torch.ones(feature_width))
-        self.project = Linear(feature_width, width)
-        if kernel:
-            self.convolve = Linear(kernel * width, width)
+        self.project = Linear(feature_width, config.embed_dim)
+        if self.kernel:
+            self.convolve = Linear(self.kernel * config.embed_dim, config.embed_dim)
 
     def forward(self, frames: Tensor, lengths: np.ndarray) -> Tensor:
-        x = self.project((frames - self.mean).div_(self.deviation))
+        mean = self.mean
+        if self.center:
+            steps = torch.from_numpy(lengths).to(frames.device)
+            mean = torch.segment_reduce(frames, "mean", lengths=steps).repeat_interleave(
+                steps, 0, output_size=len(frames)
+            )
+        x = self.project((frames - mean).div_(self.deviation))
         if self.kernel:
             x = x + self.convolve(F.embedding(neighbours(lengths, self.kernel, x.device), x.relu()).flatten(1))
         return x

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import numpy as np
 import torch
@@ -21,8 +21,9 @@ class Emissions:
 
 @dataclass
 class Output:
-    logits: Tensor  # [target tokens, vocabulary]
+    logits: Tensor | None  # [target tokens, vocabulary]; None if the batch has only a CTC task
     emissions: Emissions | None  # for the batch's CTC task
+    student: Emissions | None = None  # of an earlier layer, which learns the labels and imitates `emissions`
 
 
 class Decoding(Protocol):
@@ -36,12 +37,16 @@ class Decoding(Protocol):
 
 
 class Network(nn.Module, ABC):
+    decodes_glosses = True  # else Sign2Gloss is the CTC head's alone
+    # The tensors that have a row for each unit of a vocabulary, and that vocabulary's side.
+    unit_tables: ClassVar[dict[str, str]] = {}
+
     @abstractmethod
     def forward(self, batch: Batch) -> Output: ...
 
-    @abstractmethod
     def begin_decoding(self, batch: Batch, beams: int) -> Decoding:
         """Encode a batch of one task."""
+        raise NotImplementedError(f"{type(self).__name__} has no decoder")
 
     @abstractmethod
     def emissions(self, batch: Batch) -> Emissions:

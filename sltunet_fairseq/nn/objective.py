@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -37,11 +38,28 @@ class Loss:
     too_short: int  # clips with fewer steps than CTC labels
 
 
+class _SmoothedCrossEntropy(torch.autograd.Function):
+    """The gradient is the prediction minus the target. Autograd would reach it through five tensors of that size."""
+
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor, targets: Tensor, smoothing: float) -> Tensor:
+        log_probs, other = logits.log_softmax(1, dtype=torch.float32), smoothing / (logits.size(1) - 1)
+        ctx.save_for_backward(logits, targets)
+        ctx.smoothing = smoothing
+        return (other + smoothing - 1) * log_probs.gather(1, targets[:, None])[:, 0] - other * log_probs.sum(1)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        logits, targets = ctx.saved_tensors
+        other, gradient = ctx.smoothing / (logits.size(1) - 1), gradient[:, None]
+        result = logits.softmax(1, dtype=torch.float32).sub_(other).mul_(gradient)
+        result.scatter_add_(1, targets[:, None], (other + ctx.smoothing - 1) * gradient)
+        return result.to(logits.dtype), None, None
+
+
 def smoothed_cross_entropy(logits: Tensor, targets: Tensor, smoothing: float) -> Tensor:
-    """Each token's divergence from a target that has `smoothing` spread over the other entries."""
-    log_probs, other = logits.log_softmax(1, dtype=torch.float32), smoothing / (logits.size(1) - 1)
-    right = log_probs.gather(1, targets[:, None])[:, 0]
-    return (other + smoothing - 1) * right - other * log_probs.sum(1)
+    """Each token's cross-entropy with a target that has `smoothing` spread over the other entries."""
+    return _SmoothedCrossEntropy.apply(logits, targets, smoothing)
 
 
 def disagreement(first: Tensor, second: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """SLTUNET (Zhang, Müller and Sennrich, 2023), as its authors' code builds it."""
 
 import math
+from typing import ClassVar
 
 import torch
 import torch.nn.functional as F
@@ -29,6 +30,7 @@ def sinusoids(length: int, width: int) -> Tensor:
 
 class Sltunet(Network):
     positions: Tensor
+    unit_tables: ClassVar = {"embedding": "text", "ctc_head.weight": "gloss", "ctc_head.bias": "gloss"}
 
     def __init__(self, config: SltunetConfig, sizes: Sizes) -> None:
         super().__init__()
@@ -40,7 +42,7 @@ class Sltunet(Network):
         self.register_buffer("positions", sinusoids(MAX_POSITIONS, width), persistent=False)
         self.input_norm = nn.LayerNorm(width, eps=NORM_EPSILON)
         if sizes.feature_width:
-            self.front_end = FrontEnd(sizes.feature_width, width, config.temporal_kernel)
+            self.front_end = FrontEnd(sizes.feature_width, config)
             self.visual_encoder = Stack(config, config.modality_layers)
         self.textual_encoder = Stack(config, config.modality_layers)
         self.shared_encoder = Stack(config, config.shared_layers)

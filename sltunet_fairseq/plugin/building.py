@@ -65,7 +65,7 @@ def build_new(model_cfg: Any, cfg: Any, corpus: Corpus, with_ctc: bool) -> Fairs
 
 
 def require_resumable(saved: Card, card: Card, corpus: Corpus, where: Path) -> None:
-    saved.require_match(corpus, where)
+    saved.open(corpus, where)
     now = structure(card)
     changed = [f"{flag(name)} {value}" for name, value in structure(saved).items() if now.get(name) != value]
     if (saved.feature_width, bool(saved.ctc_task)) != (card.feature_width, bool(card.ctc_task)):

@@ -110,9 +110,7 @@ def load_for_decoding(stock: Stock, filenames: Sequence[str], *args: Any, task: 
         return stock(filenames, *args, task=task, **kwargs)
     if kwargs.get("arg_overrides"):
         raise UserError("--model-overrides is not supported by --task sltunet; leave it out")
-    models = [load_model(Path(name)) for name in filenames]
-    for model in reversed(models):
-        task.adopt(model.card, model.where)
-    for model in models:
-        model.card.choose_task(task.eval_task, model.where)
-    return [FairseqNetwork(model.network(), model.card, model.where) for model in models], task.root
+    saved = [load_model(Path(name)) for name in filenames]
+    models = [FairseqNetwork(model.network(), model.card, model.where) for model in saved]
+    task.adopt(models)
+    return models, task.root

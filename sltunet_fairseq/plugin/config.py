@@ -22,7 +22,7 @@ AUTO, UNSET = "auto", -1
 FAIRSEQ_DEFAULTS = {
     "best_checkpoint_metric": AUTO,  # the dev score, not the loss
     "num_workers": UNSET,  # by device
-    "beam": 8,
+    "beam": UNSET,  # the model's own, else 8
     "lenpen": math.nan,  # the model's own
     "max_len_b": UNSET,  # source length + 50
 }
@@ -46,6 +46,11 @@ class TaskConfig(FairseqDataclass, SamplingConfig, AugmentConfig):
     protocol: str = option("", "how to score it (default: the prepared folder's protocol)")
     valid_beam: int = option(8, "beam size in validation")
     valid_lenpen: float = option(1.0, "length penalty in validation")
+    search_ctc_weight: float = option(
+        math.nan, "in Sign2Gloss search, the CTC head's share (default: the model's, else 0)"
+    )
+    mbr: int = option(0, "choose among this many samples by minimum risk, in place of beam search")
+    cascade_nbest: int = option(1, "gloss sequences that the cascade translates")
     init_from: str = option("", "start from this model or checkpoint, and take its architecture")
     precision: str = option(
         AUTO, "bf16, fp32 or auto: train in bf16 where the device is fast at it, and search in fp32"

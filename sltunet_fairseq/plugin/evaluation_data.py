@@ -13,14 +13,12 @@ from fairseq.data import FairseqDataset
 from fairseq.data.iterators import CountingIterator, EpochBatchIterating
 from torch.nn.utils.rnn import pad_sequence
 
-from ..data.batching import BatchLimits
+from ..data.batching import WINDOW_ROWS, WINDOW_VALUES, BatchLimits
 from ..data.prepared import Split
 from ..task import Task, stages
 from ..text.vocabulary import PAD
 from .dictionary import TextDictionary
 from .training_data import IDLE, Sample
-
-WINDOW_ROWS, WINDOW_VALUES = 4096, 1 << 26  # the second bounds the features in memory
 
 
 @dataclass

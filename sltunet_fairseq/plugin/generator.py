@@ -20,20 +20,23 @@ OURS = {declared.name for declared in fields(SearchOptions)}
 HONOURED = {*OURS, "unnormalized", "no_seed_provided", "no_beamable_mm", "sacrebleu", "_name"}
 
 
-def search_options(generation: Any, tuned: dict[str, Any]) -> SearchOptions:
-    """`tuned` holds the model's own defaults."""
+def given_options(generation: Any, task: Any) -> dict[str, Any]:
+    """The SearchOptions that the command line sets. The others are the model's own."""
     for declared in fields(GenerationConfig):
         if declared.name not in HONOURED and generation.get(declared.name, declared.default) != declared.default:
             raise UserError(f"{flag(declared.name)} is not supported by this search; leave it out")
     given = {name: generation[name] for name in OURS if name in generation}
-    if math.isnan(given["lenpen"]):
-        del given["lenpen"]
+    given |= {"ctc_weight": task.search_ctc_weight, "mbr": task.mbr, "cascade_nbest": task.cascade_nbest}
+    given = {name: value for name, value in given.items() if not math.isnan(value)}
+    if generation.beam == UNSET:
+        del given["beam"]
     if generation.unnormalized:
         given["lenpen"] = 0.0
     if generation.max_len_b == UNSET:
         del given["max_len_b"]
         given["max_len_a"] = generation.max_len_a or SearchOptions.max_len_a
-    return SearchOptions(**(tuned | given))
+    SearchOptions(**given)
+    return given
 
 
 class Generator:
@@ -41,13 +44,13 @@ class Generator:
 
     eos = EOS
 
-    def __init__(self, options: SearchOptions) -> None:
+    def __init__(self, options: dict[str, Any]) -> None:
         self.options = options
 
 
 def to_fairseq(hypothesis: Hypothesis) -> dict[str, Any]:
     return {
-        "tokens": torch.tensor(hypothesis.tokens),
+        "tokens": torch.tensor(hypothesis.tokens or [EOS]),
         "score": hypothesis.score,
         "positional_scores": torch.tensor(hypothesis.token_scores),
         "alignment": None,

@@ -22,16 +22,16 @@ from ..limits import MAX_CHARACTERS
 from ..metrics.protocols import find_protocol
 from ..nn import runtime
 from ..options import pick, require_choice
-from ..saved.card import Card
+from ..saved.card import Card, choose_task
 from ..search.options import SearchOptions
-from ..search.translator import Translator
+from ..search.translator import Member, Translator
 from ..task import EVAL_TASKS, Task, stages
 from . import config
 from .building import build_new
 from .criterion import EMPTY_LOG, Log, SltunetCriterion
 from .dictionary import TextDictionary
 from .evaluation_data import EvaluationData, EvaluationEpochs, TypedLines, Window
-from .generator import Generator, search_options, to_fairseq
+from .generator import Generator, given_options, to_fairseq
 from .history import History
 from .models import FairseqNetwork
 from .training_data import Sample, TrainingData, TrainingEpochs
@@ -44,7 +44,8 @@ GPU_SLOTS = 128  # attention kernels work in tiles of this size
 
 @register_task("sltunet", dataclass=config.TaskConfig)
 class SltunetTask(FairseqTask):
-    card: Card
+    models: Sequence[FairseqNetwork]
+    card: Card  # of the model that writes the output
     eval_task: str
     dev_score: DevScore
 
@@ -78,11 +79,15 @@ class SltunetTask(FairseqTask):
 
     target_dictionary = source_dictionary
 
-    def adopt(self, card: Card, where: object) -> None:
-        """Settle all that depends on the model."""
-        card.require_match(self.corpus, where)
-        self.card, self.eval_task = card, card.choose_task(self.cfg.eval_task, where)
-        side = stages(self.eval_task)[-1].target
+    def adopt(self, models: Sequence[FairseqNetwork]) -> None:
+        """Settle all that depends on the models."""
+        for model in models:
+            model.card.open(self.corpus, model.where)
+        self.models, cards = models, [model.card for model in models]
+        self.eval_task = choose_task(self.cfg.eval_task, cards, ":".join(model.where for model in models))
+        last = stages(self.eval_task)[-1]
+        self.card = card = next(card for card in cards if last in card.tasks)
+        side = last.target
         protocol = find_protocol(self.cfg.protocol or self.corpus.protocols[side])
         self.dictionary.vocabulary, self.dictionary.side, self.dictionary.protocol = card.vocabulary, side, protocol
         self.dev_score = DevScore(protocol)
@@ -94,7 +99,7 @@ class SltunetTask(FairseqTask):
             if self.root.criterion._name != "sltunet_ctc":
                 raise UserError("--task sltunet needs --criterion sltunet_ctc")
             model = build_new(cfg, self.cfg, self.corpus, with_ctc=self.root.criterion.ctc_weight > 0)
-        self.adopt(model.card, model.where)
+        self.adopt([model])
         if not from_checkpoint:
             config.choose_checkpoint_metric(self.root, self.dev_score.name)
             logger.info(
@@ -222,7 +227,7 @@ class SltunetTask(FairseqTask):
                         criterion(model, {"indices": batch, "batch": examples.batch(batch.tolist())})[2]
                     )
                 )
-        options = SearchOptions(beam=self.cfg.valid_beam, lenpen=self.cfg.valid_lenpen)
+        options = {"beam": self.cfg.valid_beam, "lenpen": self.cfg.valid_lenpen}
         found = self._translator([model], None).translate(self.eval_task, window.inputs, options)
         scored = self.dev_score.log([best.text for best, *_ in found], window.references or ())
         return torch.tensor(log["loss"]), log["nsentences"], {**log, **scored}
@@ -243,7 +248,10 @@ class SltunetTask(FairseqTask):
     def build_generator(self, models: Sequence[FairseqNetwork], args: Any, **_: object) -> Generator:
         if self.root.get("bpe") or self.root.get("tokenizer"):
             raise UserError("--bpe and --tokenizer are not needed: input and output are plain text; leave them out")
-        return Generator(search_options(args, self.card.search))
+        given = given_options(args, self.cfg)
+        # fairseq prints this beside the score.
+        args.beam = SearchOptions(**{**self.card.search.get(stages(self.eval_task)[-1], {}), **given}).beam
+        return Generator(given)
 
     def inference_step(
         self, generator: Generator, models: Sequence[FairseqNetwork], sample: Sample, **_: object
@@ -265,7 +273,7 @@ class SltunetTask(FairseqTask):
                     f"fairseq-interactive reads text, not features; use `sltunet translate` for {self.eval_task}"
                 )
             self.cfg.eval_task = Task.GLOSS2TEXT.value
-            self.adopt(self.card, "the model")
+            self.adopt(self.models)
         if max(map(len, lines)) > MAX_CHARACTERS:
             raise UserError(f"a line has over {MAX_CHARACTERS:,} characters; split it into sentences")
         return [self.dictionary.spell(line) for line in lines], [len(line) for line in lines]
@@ -275,4 +283,4 @@ class SltunetTask(FairseqTask):
 
     def _translator(self, models: Sequence[Any], limits: BatchLimits | None) -> Translator:
         precision = "bf16" if self.precision == "bf16" else "fp32"
-        return Translator([model.network for model in models], self.card.vocabulary, limits, precision)
+        return Translator([Member(model.network, model.card) for model in models], limits, precision)

@@ -118,7 +118,7 @@ def convert(
         )
     tasks = [Task.SIGN2TEXT, Task.SIGN2GLOSS, Task.GLOSS2TEXT, *([Task.MT] if SPECIALS[3] in vocabulary.pieces else [])]
     ctc_task = Task.SIGN2TEXT if "ctc_head.weight" in weights else None
-    search = {"lenpen": float(parameters.get("decode_alpha", 1.0))}
+    search = {task.value: {"lenpen": float(parameters.get("decode_alpha", 1.0))} for task in tasks}
     model = SavedModel(
         Card("sltunet", asdict(config), vocabulary, tasks, ctc_task, width, search=search), weights, str(where)
     )

@@ -1,5 +1,6 @@
 """Everything about a trained model but its weights. Checkpoints and exported folders both hold one."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
@@ -10,7 +11,7 @@ from ..nn.config import Sizes, SltunetConfig
 from ..nn.network import Network
 from ..nn.sltunet import Sltunet
 from ..options import require_choice
-from ..task import EVAL_TASKS, Task, main_task, stages
+from ..task import CASCADE, EVAL_TASKS, Task, main_task, stages
 from ..text.vocabulary import Vocabulary
 
 FORMAT, VERSION = "sltunet model", 1
@@ -28,7 +29,7 @@ class Card:
     stride: int = 1
     pose: dict[str, Any] = field(default_factory=dict)
     protocols: dict[str, str] = field(default_factory=lambda: {"text": "sacrebleu", "gloss": "wer"})
-    search: dict[str, Any] = field(default_factory=dict)  # defaults tuned on dev
+    search: dict[str, dict[str, Any]] = field(default_factory=dict)  # each task's search options, tuned on dev
     updates: int = 0
     history: list[dict[str, Any]] = field(default_factory=list)  # losses and dev scores during training
     data: str = ""  # the prepared folder that it was trained on
@@ -59,29 +60,37 @@ class Card:
             config(**self.config), Sizes(len(self.vocabulary), self.feature_width, self.ctc_task is not None)
         )
 
-    @property
-    def eval_tasks(self) -> list[str]:
-        return [name for name in EVAL_TASKS if set(stages(name)) <= set(self.tasks)]
-
-    def choose_task(self, name: str | None, where: object) -> str:
-        name = name or main_task(self.tasks).value
-        require_choice("task", name, EVAL_TASKS)
-        if name not in self.eval_tasks:
-            raise UserError(f"{where}: was never trained on {name}; choose from {', '.join(self.eval_tasks)}")
-        return name
-
-    def require_match(self, corpus: Corpus, where: object) -> None:
+    def open(self, corpus: Corpus, where: object) -> None:
+        """Refuse data that this model does not fit."""
         if self.vocabulary.fingerprint != corpus.vocabulary.fingerprint:
             raise UserError(
                 f"{where} has the vocabulary {self.vocabulary.fingerprint}, but {corpus.folder} has "
                 f"{corpus.vocabulary.fingerprint}; use the data that it was trained on, or prepare with --vocab-from {where}"
             )
-        self.require_same_features(corpus, where)
-
-    def require_same_features(self, corpus: Corpus, where: object) -> None:
         ours, theirs = (self.feature_width, self.stride), (corpus.feature_width, corpus.stride)
         if self.feature_width and corpus.feature_width and ours != theirs:
             raise UserError(
                 f"{where} takes features of width {ours[0]} and stride {ours[1]}, but {corpus.folder} has width {theirs[0]} "
                 f"and stride {theirs[1]}; use the same features, or fine-tune with --init-from"
             )
+
+
+def possible_tasks(cards: Sequence[Card]) -> list[str]:
+    """What some models can do together: each takes part, and each stage has a model."""
+    return [
+        name
+        for name in EVAL_TASKS
+        if all(set(card.tasks) & set(stages(name)) for card in cards)
+        and all(any(stage in card.tasks for card in cards) for stage in stages(name))
+    ]
+
+
+def choose_task(name: str | None, cards: Sequence[Card], where: object) -> str:
+    possible = possible_tasks(cards)
+    name = name or (main_task(cards[0].tasks).value if possible != [CASCADE] else CASCADE)
+    require_choice("task", name, EVAL_TASKS)
+    if name not in possible:
+        raise UserError(
+            f"{where}: was never trained on {name}; choose from {', '.join(possible) or 'one model at a time'}"
+        )
+    return name

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ..nn.network import Decoding
 from ..text.vocabulary import EOS
+from .joint import CtcPrefixes
 from .options import Hypothesis, SearchOptions
 
 
@@ -20,8 +21,10 @@ class Stepper:
         banned: Sequence[int],
         options: SearchOptions,
         device: torch.device,
+        ctc: Sequence[CtcPrefixes] = (),
     ) -> None:
         self.decodings, self.limits, self.options, self.device = decodings, limits, options, device
+        self.ctc = ctc
         self.banned, self.steps = torch.tensor(banned, dtype=torch.long, device=device), 0
         self._device_limits = torch.from_numpy(limits).to(device)
         # Asking a GPU which sentences are done stalls it, so that is asked only now and then.
@@ -31,6 +34,9 @@ class Stepper:
         """[sentences, beams, vocabulary]"""
         members = [self._normalized(decoding.step(tokens, parents)) for decoding in self.decodings]
         log_probs = members[0] if len(members) == 1 else torch.stack(members).logsumexp(0) - math.log(len(members))
+        if self.ctc:
+            opinion = torch.stack([prefixes.step(tokens, parents) for prefixes in self.ctc]).mean(0)
+            log_probs = log_probs.lerp_(opinion, self.options.ctc_weight)
         log_probs.index_fill_(2, self.banned, -math.inf)
         if self.steps >= self.limits.min():
             ending = log_probs[:, :, EOS].clone()
@@ -44,8 +50,8 @@ class Stepper:
     def keep(self, sentences: np.ndarray) -> Tensor:
         index = torch.from_numpy(sentences).to(self.device)
         self.limits, self._device_limits = self.limits[sentences], self._device_limits[index]
-        for decoding in self.decodings:
-            decoding.keep(index)
+        for state in (*self.decodings, *self.ctc):
+            state.keep(index)
         return index
 
     def _normalized(self, logits: Tensor) -> Tensor:

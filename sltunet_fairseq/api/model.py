@@ -1,0 +1,140 @@
+"""A trained model, ready to translate."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..data.batching import WINDOW_ROWS, WINDOW_VALUES, BatchLimits
+from ..errors import UserError, import_extra
+from ..metrics.scoring import Scores
+from ..nn.runtime import default_device
+from ..saved.card import choose_task, possible_tasks
+from ..saved.model_files import SavedModel, load_model
+from ..search.timing import gloss_spans
+from ..search.translator import Member, Translator
+from ..task import CASCADE, Task, main_task, stages
+from . import scoring
+from .inputs import Inputs, as_items, is_signed, read_signed_items, read_text_items
+from .results import Candidate, Translation
+
+_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+
+
+def load(model: str | PathLike[str], device: str | torch.device | None = None) -> "Model":
+    """An exported folder, a run's folder, a checkpoint, or a Hugging Face Hub id. The default device is a GPU, if any."""
+    path = Path(model)
+    # A mistyped path inside an existing folder is not sent to the Hub.
+    if isinstance(model, str) and _HUB_ID.fullmatch(model) and not path.parent.exists() and path.suffix != ".pt":
+        hub = import_extra("huggingface_hub", "hub")
+        try:
+            path = Path(hub.snapshot_download(model, allow_patterns=["*model.json", "*model.safetensors"]))
+        except Exception as error:
+            raise UserError(
+                f"{model}: no such folder, and the Hub does not serve it ({type(error).__name__}); check the name"
+            ) from error
+    return Model(load_model(path), torch.device(device) if device else default_device())
+
+
+class Model:
+    """`search` takes the fields of SearchOptions, such as beam, lenpen and nbest."""
+
+    def __init__(self, saved: SavedModel, device: torch.device) -> None:
+        self.card, self._where = saved.card, saved.where
+        self.translator = Translator([Member(saved.network().to(device), saved.card)])
+
+    @property
+    def tasks(self) -> list[str]:
+        return possible_tasks([self.card])
+
+    def translate(self, inputs: Inputs, task: str | None = None, **search: Any) -> list[str]:
+        """One sentence for each input. Without `task`, the kind of input decides."""
+        return [result.text for result in self.decode(inputs, task, spans=False, **search)]
+
+    def recognize(self, inputs: Inputs, **search: Any) -> list[str]:
+        """The glosses of each clip."""
+        return self.translate(inputs, Task.SIGN2GLOSS, **search)
+
+    def score(
+        self,
+        inputs: Inputs,
+        references: scoring.Text,
+        task: str | None = None,
+        protocol: str | None = None,
+        **search: Any,
+    ) -> Scores:
+        """Translate and score, by default with the protocol that the model was validated by."""
+        items = as_items(inputs, self.card.feature_width)
+        task = self._task_for(items, task)
+        protocol = protocol or self.card.protocols[stages(task)[-1].target]
+        return scoring.score(self.translate(items, task, **search), references, protocol)
+
+    def decode(
+        self,
+        inputs: Inputs,
+        task: str | None = None,
+        *,
+        spans: bool = True,
+        batch_size: int | None = None,
+        progress: Callable[[int], object] | None = None,
+        **search: Any,
+    ) -> list[Translation]:
+        """Like `translate`, with ids, scores, n-best lists and, for clips, each gloss's time span."""
+        items = as_items(inputs, self.card.feature_width)
+        task = self._task_for(items, task)
+        signed = stages(task)[0].signed
+        translator = replace(
+            self.translator, limits=BatchLimits(None, batch_size) if batch_size else None, progress=progress
+        )
+        results = []
+        for window in _windows(read_signed_items(items, self.card) if signed else read_text_items(items)):
+            sources = [source[:: self.card.stride] if signed else source for _, source in window]
+            found = translator.translate(task, sources, search)
+            decoded = [
+                Translation(name, each[0].text, each[0].score, [Candidate(one.text, one.score) for one in each])
+                for (name, _), each in zip(window, found, strict=True)
+            ]
+            if spans and signed and self.card.ctc_task:
+                for index, log_probs in translator.emissions(sources):
+                    best, length = found[index][0], len(window[index][1])
+                    glosses = {Task.SIGN2GLOSS: best.text, CASCADE: best.glosses}.get(task)
+                    timed = gloss_spans(log_probs, glosses, self.card.vocabulary, len(sources[index]), self.card.stride)
+                    decoded[index].glosses = [
+                        replace(span, start=min(span.start, length), end=min(span.end, length)) for span in timed
+                    ]
+            results += decoded
+        return results
+
+    def _task_for(self, items: list[Any], task: str | None) -> str:
+        if task is not None:
+            task = choose_task(task, [self.card], self._where)
+            if stages(task)[0].signed:  # a string can only be a path here
+                items = [Path(item) if isinstance(item, str) else item for item in items]
+        kinds = {is_signed(item) for item in items}
+        if len(kinds) > 1:
+            raise UserError("the inputs mix features and text; give one kind at a time")
+        fitting = [trained for trained in self.card.tasks if kinds <= {trained.signed}]
+        if not fitting or (task and stages(task)[0] not in fitting):
+            given, needed = ("features", "text") if True in kinds else ("text", "features")
+            raise UserError(
+                f"{task or self._where} takes {needed}, but the input is {given}; the model's tasks: {', '.join(self.tasks)}"
+            )
+        return task or main_task(fitting).value
+
+
+def _windows(named: Iterable[tuple[str, Any]]) -> Iterator[list[tuple[str, Any]]]:
+    """Runs of inputs that are large enough to batch well, and small enough to hold."""
+    window, values = [], 0
+    for name, source in named:
+        window.append((name, source))
+        values += source.size if isinstance(source, np.ndarray) else 0
+        if len(window) == WINDOW_ROWS or values >= WINDOW_VALUES:
+            yield window
+            window, values = [], 0
+    if window:
+        yield window

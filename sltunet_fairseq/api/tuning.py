@@ -1,0 +1,57 @@
+"""Tuning the search on dev, and storing the result in the model."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..data.batching import WINDOW_ROWS
+from ..data.prepared import Corpus, Split
+from ..errors import UserError
+from ..files import replacing, write_json
+from ..metrics.protocols import ScoringProtocol, find_protocol
+from ..saved.model_files import CARD
+from ..task import Task
+from .model import Model, load
+
+LENGTH_PENALTIES = (1.0, 0.6, 1.4, 1.8, 2.2, 2.6)  # of equal scores, the earlier value wins
+CTC_WEIGHTS = (0.3, 0.0, 0.5, 0.7, 1.0)
+CTC_WIDTHS = tuple(range(1, 11))
+
+
+def _grid(model: Model, task: Task) -> dict[str, Sequence[float]]:
+    if task is not Task.SIGN2GLOSS or not model.card.ctc_task:
+        return {"lenpen": LENGTH_PENALTIES}
+    if model.translator.members[0].network.decodes_glosses:
+        return {"ctc_weight": CTC_WEIGHTS, "lenpen": LENGTH_PENALTIES[:3]}
+    return {"beam": CTC_WIDTHS}
+
+
+def _score(model: Model, dev: Split, task: Task, protocol: ScoringProtocol, search: dict[str, Any]) -> float:
+    references, hypotheses = dev.references(task) or (), []
+    for start in range(0, len(references), WINDOW_ROWS):
+        inputs = dev.inputs(task, range(start, min(start + WINDOW_ROWS, len(references))))
+        hypotheses += [best.text for best, *_ in model.translator.translate(task, inputs, search)]
+    main = protocol.measures[0]
+    return main.scores(protocol.statistics(main, hypotheses, references).sum(axis=0).tolist())[protocol.main_key]
+
+
+def tune(folder: Path, data: Path, say: Callable[[str], object], device: str | None = None) -> None:
+    """One option after another, for each task that the dev split can score."""
+    if not (folder / CARD).is_file():
+        raise UserError(f"{folder}: not an exported model; make one with `sltunet export`")
+    corpus, model = Corpus(data), load(folder, device)
+    model.card.open(corpus, folder)
+    dev = corpus.split("dev")
+    for task in [task for task in model.card.tasks if task in dev.tasks]:
+        model.card.search.pop(task, None)
+        protocol, search = find_protocol(corpus.protocols[task.target]), {}
+        measure = partial(_score, model, dev, task, protocol)
+        for name, values in _grid(model, task).items():
+            scores = {value: measure(search | {name: value}) for value in values}
+            search[name] = (min if protocol.is_wer else max)(scores, key=scores.__getitem__)
+            tried = ", ".join(f"{value:g}: {score:.2f}" for value, score in sorted(scores.items()))
+            say(f"{task}: {name} {search[name]:g} (dev {protocol.main_key} by {protocol.name} at {tried})")
+        model.card.search[task.value] = search
+    with replacing(folder / CARD) as scratch:
+        write_json(scratch, model.card.to_json())
