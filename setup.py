@@ -41,7 +41,9 @@ setup(
         "pose": ["pose-format>=0.9"],
         "elan": ["pympi-ling>=1.70"],
         "hub": ["huggingface_hub"],
+        "transfer": ["transformers>=5.27,<6"],
+        "video": ["av>=14.1", "torchvision", "pillow", "huggingface_hub"],
         "tensorflow": ['tensorflow-cpu; platform_machine == "x86_64"', 'tensorflow; platform_machine != "x86_64"'],
-        "test": ["hypothesis", "import-linter", "mypy", "pytest", "pytest-xdist", "ruff", "types-tqdm"],
+        "test": ["hypothesis", "import-linter", "mypy", "playwright", "pytest", "pytest-xdist", "ruff", "types-tqdm"],
     },
 )

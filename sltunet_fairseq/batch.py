@@ -42,8 +42,8 @@ class Batch:
         written = [tokens for task in tasks if not task.signed for tokens in sources[task]]
         starts = np.cumsum([len(TAGS), *map(len, clips.values()), *map(len, written)])
         clip_start = dict(zip(clips, starts, strict=False))
-        first = [clip_start[id(clip)] for task in tasks if task.signed for clip in sources[task]]
-        first = np.array([*first, *starts[len(clips) : -1]])
+        clip_firsts = [clip_start[id(clip)] for task in tasks if task.signed for clip in sources[task]]
+        first = np.array([*clip_firsts, *starts[len(clips) : -1]])
         tags = np.array([TAGS[task.target] for task in tasks for _ in sources[task]])
 
         lengths = [[len(source) + 1 for task in tasks for source in sources[task]]]

@@ -9,8 +9,14 @@ from .errors import UserError
 T = TypeVar("T")
 
 
-def option(default: T, help: str) -> T:
-    return field(default=default, metadata={"help": help})
+def option(default: T, help: str, part: str | None = "") -> T:
+    """Of a model's options, `part` is the prefix of the weights that this one shapes."""
+    return field(default=default, metadata={"help": help, "part": part})
+
+
+def training_option(default: T, help: str) -> T:
+    """A model's option that shapes no weights, and so may change when training goes on."""
+    return option(default, help, part=None)
 
 
 def flag(name: str) -> str:

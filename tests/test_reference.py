@@ -1,11 +1,13 @@
 """Against the numbers and outputs of the authors' TensorFlow code."""
 
+import importlib.util
 import json
 
 import h5py
 import numpy as np
 import pytest
 import torch
+from helpers import generate, printed, run, sltunet, train
 
 from sltunet_fairseq.batch import Batch
 from sltunet_fairseq.files import read_lines
@@ -58,7 +60,6 @@ def test_losses(reference, model):
         "gloss2text_and_mt": (sums["gloss2text"] + sums["mt"]) / 16,
     }
     theirs = json.loads((reference / "losses.json").read_text())
-    print("largest difference", max(abs(ours[key] - theirs[key]) for key in theirs))
     assert ours == pytest.approx(theirs, abs=1e-4)
 
 
@@ -76,3 +77,28 @@ def test_beam_search(reference, model, task):
     found = Translator([Member(model.network(), model.card)]).translate(task, inputs, {})
     theirs = [their_ids(reference, line.split()).tolist() for line in read_lines(reference / f"{task}.txt")]
     assert [best.tokens for best, *_ in found] == theirs
+
+
+def test_their_checkpoint_imports_decodes_and_fine_tunes(reference, tmp_path):
+    if not importlib.util.find_spec("tensorflow"):
+        pytest.skip("needs the tensorflow extra")
+    files = ["--vocab", reference / "vocab.zero.drop", "--bpe-codes", reference / "ende.bpe"]
+    run("sltunet import-model", reference / "model", tmp_path / "model", files)
+    splits = [
+        [f"--{name}", reference / "dev.bpe", f"--{name}-features", reference / "dev.h5"] for name in ("train", "dev")
+    ]
+    sltunet("prepare", tmp_path / "data", "--format authors", splits, "--vocab-from", tmp_path / "model")
+    theirs = {
+        task: list(map(join_subwords, read_lines(reference / f"{task}.txt")))
+        for task in ("sign2text", "sign2gloss", "gloss2text")
+    }
+    for task, lines in theirs.items():
+        source = tmp_path / "data/dev.gloss" if task == "gloss2text" else reference / "dev.h5"
+        assert sltunet("translate", tmp_path / "model", source, "--task", task).lower().splitlines() == lines
+    train(
+        tmp_path / "data",
+        tmp_path / "run",
+        "--max-update 1 --lr 1e-9 --disable-validation --init-from",
+        tmp_path / "model",
+    )
+    assert printed(generate(tmp_path / "data", tmp_path / "run/checkpoint_last.pt")) == theirs["sign2text"]

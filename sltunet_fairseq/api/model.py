@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,13 @@ import numpy as np
 import torch
 
 from ..data.batching import WINDOW_ROWS, WINDOW_VALUES, BatchLimits
+from ..data.prepared import Split
+from ..data.video import Video
 from ..errors import UserError, import_extra
+from ..extractors.streaming import as_extractor, clean_features
 from ..metrics.scoring import Scores
-from ..nn.runtime import default_device
+from ..nn.extractor import Extractor
+from ..nn.runtime import choose_device
 from ..saved.card import choose_task, possible_tasks
 from ..saved.model_files import SavedModel, load_model
 from ..search.timing import gloss_spans
@@ -38,7 +43,7 @@ def load(model: str | PathLike[str], device: str | torch.device | None = None) -
             raise UserError(
                 f"{model}: no such folder, and the Hub does not serve it ({type(error).__name__}); check the name"
             ) from error
-    return Model(load_model(path), torch.device(device) if device else default_device())
+    return Model(load_model(path), choose_device(device))
 
 
 class Model:
@@ -47,6 +52,7 @@ class Model:
     def __init__(self, saved: SavedModel, device: torch.device) -> None:
         self.card, self._where = saved.card, saved.where
         self.translator = Translator([Member(saved.network().to(device), saved.card)])
+        self._extractor = saved.extractor
 
     @property
     def tasks(self) -> list[str]:
@@ -69,7 +75,7 @@ class Model:
         **search: Any,
     ) -> Scores:
         """Translate and score, by default with the protocol that the model was validated by."""
-        items = as_items(inputs, self.card.feature_width)
+        items = as_items(inputs, self.card.feature_width, task)
         task = self._task_for(items, task)
         protocol = protocol or self.card.protocols[stages(task)[-1].target]
         return scoring.score(self.translate(items, task, **search), references, protocol)
@@ -85,30 +91,62 @@ class Model:
         **search: Any,
     ) -> list[Translation]:
         """Like `translate`, with ids, scores, n-best lists and, for clips, each gloss's time span."""
-        items = as_items(inputs, self.card.feature_width)
+        items = as_items(inputs, self.card.feature_width, task)
         task = self._task_for(items, task)
-        signed = stages(task)[0].signed
-        translator = replace(
-            self.translator, limits=BatchLimits(None, batch_size) if batch_size else None, progress=progress
-        )
+        limits = BatchLimits(None, batch_size) if batch_size else None
+        translator = replace(self.translator, limits=limits, progress=progress)
+        if not stages(task)[0].signed:
+            return self._run(translator, task, read_text_items(items), 1, False, search)
+        clips = read_signed_items(items, self.card, self._read_videos)
+        return self._run(translator, task, clips, self.card.stride, spans, search)
+
+    def decode_split(self, split: Split, task: str, spans: bool = False, **search: Any) -> list[Translation]:
+        first = stages(task)[0]
+        count = len(split.mt_sizes) if first is Task.MT else len(split)
+        # A prepared split applies the stride itself.
+        inputs = ((str(row), split.inputs(first, [row])[0]) for row in range(count))
+        return self._run(self.translator, task, inputs, 1, spans and first.signed, search)
+
+    def _run(
+        self,
+        translator: Translator,
+        task: str,
+        named: Iterable[tuple[str, Any]],
+        stride: int,
+        spans: bool,
+        search: dict[str, Any],
+    ) -> list[Translation]:
         results = []
-        for window in _windows(read_signed_items(items, self.card) if signed else read_text_items(items)):
-            sources = [source[:: self.card.stride] if signed else source for _, source in window]
+        for window in _windows(named):
+            sources = [source[::stride] for _, source in window]
             found = translator.translate(task, sources, search)
             decoded = [
                 Translation(name, each[0].text, each[0].score, [Candidate(one.text, one.score) for one in each])
                 for (name, _), each in zip(window, found, strict=True)
             ]
-            if spans and signed and self.card.ctc_task:
-                for index, log_probs in translator.emissions(sources):
-                    best, length = found[index][0], len(window[index][1])
-                    glosses = {Task.SIGN2GLOSS: best.text, CASCADE: best.glosses}.get(task)
-                    timed = gloss_spans(log_probs, glosses, self.card.vocabulary, len(sources[index]), self.card.stride)
-                    decoded[index].glosses = [
-                        replace(span, start=min(span.start, length), end=min(span.end, length)) for span in timed
-                    ]
+            for index, log_probs in translator.emissions(sources) if spans and self.card.ctc_task else ():
+                glosses = {Task.SIGN2GLOSS: found[index][0].text, CASCADE: found[index][0].glosses}.get(task)
+                decoded[index].glosses = gloss_spans(
+                    log_probs, glosses, self.card.vocabulary, len(window[index][1]), stride
+                )
             results += decoded
         return results
+
+    def _read_videos(self, videos: dict[str, Video]) -> Iterator[tuple[str, np.ndarray]]:
+        if self.card.reads_video:
+            return ((name, self.card.view().read(video, self.card.frame_rate)) for name, video in videos.items())
+        if self._extractor is None:
+            raise UserError(
+                f"{self._where}: reads features, not videos; export it with --extractor, or run `sltunet extract`"
+            )
+        return zip(
+            videos, clean_features(self._extractor_network, self._extractor.card, list(videos.values())), strict=True
+        )
+
+    @cached_property
+    def _extractor_network(self) -> Extractor:
+        assert self._extractor is not None
+        return as_extractor(self._extractor).to(self.translator.members[0].network.device)
 
     def _task_for(self, items: list[Any], task: str | None) -> str:
         if task is not None:

@@ -30,6 +30,7 @@ PRESETS = {
         --max-tokens 2000 --max-update 4000 --save-interval-updates 400 --keep-best-checkpoints 3 --valid-beam 4
     """,
 }
+TUNED = ("quick", "cpu")  # their search is tuned on dev after training
 BATCH_FLAGS = {"--batch-size", "--max-sentences", "--max-tokens"}
 
 

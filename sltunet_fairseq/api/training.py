@@ -7,7 +7,7 @@ from pathlib import Path
 from ..data.prepared import Corpus
 from ..errors import UserError
 from ..files import read_text, write_lines
-from .presets import preset_flags
+from .presets import TUNED, preset_flags
 
 COMMAND_FILE = "finished-command.txt"
 
@@ -25,7 +25,9 @@ def train_command(data: Path, preset: str, run: Path, flags: Sequence[str]) -> l
     ]
 
 
-def train(data: Path, preset: str, run: Path, flags: Sequence[str], say: Callable[[str], object]) -> None:
+def train(
+    data: Path, preset: str, run: Path, flags: Sequence[str], say: Callable[[str], object], tuning: bool = True
+) -> None:
     Corpus(data)  # fails before the slow imports
     command, model = train_command(data, preset, run, flags), run / "model"
     if (
@@ -37,6 +39,7 @@ def train(data: Path, preset: str, run: Path, flags: Sequence[str], say: Callabl
         return
     from ..plugin.commands import run_training
     from ..saved.model_files import LAST_CHECKPOINT, average_run, load_model
+    from .tuning import tune
 
     if model.exists() and not (run / LAST_CHECKPOINT).exists():
         raise UserError(f"{run}: has a model but no {LAST_CHECKPOINT} to go on from; choose another --save-dir")
@@ -50,6 +53,8 @@ def train(data: Path, preset: str, run: Path, flags: Sequence[str], say: Callabl
             say(f"{run} is finished; its model is {model}")
             return
         say(f"the earlier model is now {model.rename(run / f'model-{earlier}')}")
+    if preset in TUNED and tuning:
+        tune(averaged, Corpus(data), say, "cpu" if "--cpu" in flags else None)
     averaged.write(model)
     write_lines(run / COMMAND_FILE, [shlex.join(command)])
     say(f"averaged {', '.join(path.name for path in paths)} into {model}")

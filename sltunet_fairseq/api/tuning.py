@@ -2,17 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-from ..data.batching import WINDOW_ROWS
 from ..data.prepared import Corpus, Split
-from ..errors import UserError
-from ..files import replacing, write_json
 from ..metrics.protocols import ScoringProtocol, find_protocol
-from ..saved.model_files import CARD
+from ..nn.runtime import choose_device
+from ..saved.model_files import SavedModel
 from ..task import Task
-from .model import Model, load
+from .model import Model
 
 LENGTH_PENALTIES = (1.0, 0.6, 1.4, 1.8, 2.2, 2.6)  # of equal scores, the earlier value wins
 CTC_WEIGHTS = (0.3, 0.0, 0.5, 0.7, 1.0)
@@ -28,24 +25,20 @@ def _grid(model: Model, task: Task) -> dict[str, Sequence[float]]:
 
 
 def _score(model: Model, dev: Split, task: Task, protocol: ScoringProtocol, search: dict[str, Any]) -> float:
-    references, hypotheses = dev.references(task) or (), []
-    for start in range(0, len(references), WINDOW_ROWS):
-        inputs = dev.inputs(task, range(start, min(start + WINDOW_ROWS, len(references))))
-        hypotheses += [best.text for best, *_ in model.translator.translate(task, inputs, search)]
+    hypotheses, references = [each.text for each in model.decode_split(dev, task, **search)], dev.references(task) or ()
     main = protocol.measures[0]
     return main.scores(protocol.statistics(main, hypotheses, references).sum(axis=0).tolist())[protocol.main_key]
 
 
-def tune(folder: Path, data: Path, say: Callable[[str], object], device: str | None = None) -> None:
-    """One option after another, for each task that the dev split can score."""
-    if not (folder / CARD).is_file():
-        raise UserError(f"{folder}: not an exported model; make one with `sltunet export`")
-    corpus, model = Corpus(data), load(folder, device)
-    model.card.open(corpus, folder)
+def tune(saved: SavedModel, corpus: Corpus, say: Callable[[str], object], device: str | None = None) -> None:
+    """One option after another, for each task that the dev split can score. The result goes into the model's card."""
+    model = Model(saved, choose_device(device))
+    model.card.open(corpus, saved.where, same_vocabulary=False)
     dev = corpus.split("dev")
     for task in [task for task in model.card.tasks if task in dev.tasks]:
         model.card.search.pop(task, None)
-        protocol, search = find_protocol(corpus.protocols[task.target]), {}
+        protocol = find_protocol(corpus.protocols[task.target])
+        search: dict[str, Any] = {}
         measure = partial(_score, model, dev, task, protocol)
         for name, values in _grid(model, task).items():
             scores = {value: measure(search | {name: value}) for value in values}
@@ -53,5 +46,3 @@ def tune(folder: Path, data: Path, say: Callable[[str], object], device: str | N
             tried = ", ".join(f"{value:g}: {score:.2f}" for value, score in sorted(scores.items()))
             say(f"{task}: {name} {search[name]:g} (dev {protocol.main_key} by {protocol.name} at {tried})")
         model.card.search[task.value] = search
-    with replacing(folder / CARD) as scratch:
-        write_json(scratch, model.card.to_json())

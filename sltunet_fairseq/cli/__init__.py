@@ -7,7 +7,7 @@ import click
 
 from .. import __version__
 from ..errors import UserError
-from . import corpus, models, scoring, training, translating
+from . import corpus, extracting, models, reporting, scoring, training, translating
 
 
 class _Commands(click.Group):
@@ -35,6 +35,10 @@ for _command in (
     training.train,
     models.export,
     models.import_model,
+    models.import_extractor,
+    extracting.extract,
+    reporting.report,
+    translating.back_translate,
     translating.translate,
     translating.tune,
     scoring.score,

@@ -1,6 +1,5 @@
 """Commands that make training data."""
 
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ import click
 from ..data.poses import PoseOptions
 from ..errors import UserError
 from ..files import STDIN, read_lines
-from .shared import PATH, import_options, options_of, stacked
+from .shared import PATH, import_options, options_of, stacked, take
 
 SPLITS = ("train", "dev", "test")
 
@@ -40,6 +39,10 @@ SPLITS = ("train", "dev", "test")
 )
 @click.option("--stride", type=click.IntRange(1), default=1, help="Use every Nth step of each clip.")
 @click.option("--copy-features", is_flag=True, help="Copy HDF5 features into DATA instead of reading them in place.")
+@click.option(
+    "--videos", type=PATH, help="A folder of videos or frame folders, in place of features, to train an extractor."
+)
+@click.option("--frame-rate", type=click.FloatRange(1), help="Read the videos at this rate. [default: their commonest]")
 @options_of(PoseOptions)
 @click.option(
     "--vocab-size", type=click.IntRange(1), help="Units in all. [default: the characters + 1,000, with --mt + 8,000]"
@@ -55,20 +58,22 @@ def prepare(data: Path, vocab_from: Path | None, overwrite: bool, **given: Any) 
     files = {}
     for name in SPLITS:
         table, features, mt = given.pop(name), given.pop(f"{name}_features"), given.pop(f"{name}_mt")
+        if features and given["videos"]:
+            raise UserError(f"--videos takes the place of features; leave out --{name}-features")
         if table:
             files[name] = preparing.SplitFiles(table, features, list(mt))
         elif features or mt:
             raise UserError(f"the {name} split has features or MT pairs but no table; add --{name}")
-    importing, pose = (
-        kind(**{each.name: given.pop(each.name) for each in fields(kind)}) for kind in (ImportOptions, PoseOptions)
-    )
+    importing, pose = take(ImportOptions, given), take(PoseOptions, given)
     options = preparing.PrepareOptions(importing=importing, pose=pose, **given)
     if vocab_from:
         from ..saved.model_files import load_model
+        from ..text.vocabulary import Vocabulary
 
         if options.vocab_size:
             raise UserError("--vocab-from fixes the vocabulary; leave out --vocab-size")
-        options.vocabulary = load_model(vocab_from).card.vocabulary
+        vocabulary = load_model(vocab_from).card.vocabulary
+        options.vocabulary = vocabulary if isinstance(vocabulary, Vocabulary) else None  # the others fit any folder
     click.echo("\n".join([*preparing.prepare(data, files, options, overwrite), f"wrote {data}"]))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from ..options import flag
+from ..options import T, flag
 
 PATH = click.Path(path_type=Path)
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -30,6 +30,11 @@ def options_of(kind: type[Any]) -> Decorator:
             for each in fields(kind)
         )
     )
+
+
+def take(kind: type[T], given: dict[str, Any]) -> T:
+    """Build a dataclass from the flags of its fields' names, and remove those from `given`."""
+    return kind(**{each.name: given.pop(each.name) for each in fields(kind)})  # type: ignore[arg-type]
 
 
 def _by_field(context: click.Context, parameter: click.Parameter, entries: tuple[str, ...]) -> dict[str, str]:

@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from ..errors import UserError
+from ..files import STDIN, replacing, write_json
 from ..task import EVAL_TASKS
 from .shared import PATH, device_option
 
@@ -36,8 +38,6 @@ def translate(
     from tqdm import tqdm
 
     from ..api.model import load
-    from ..errors import UserError
-    from ..files import STDIN
     from ..nn.runtime import tune_process
 
     if given["nbest"] not in (None, 1) and not as_json:
@@ -58,7 +58,32 @@ def translate(
 def tune(model: Path, data: Path, device: str | None) -> None:
     """Tune the length penalty and the CTC weight on DATA's dev split, and store them in MODEL."""
     from ..api import tuning
+    from ..data.prepared import Corpus
     from ..nn.runtime import tune_process
+    from ..saved.model_files import CARD, load_model
 
     tune_process()
-    tuning.tune(model, data, click.echo, device)
+    if not (model / CARD).is_file():
+        raise UserError(f"{model}: not an exported model; make one with `sltunet export`")
+    saved = load_model(model)
+    tuning.tune(saved, Corpus(data), click.echo, device)
+    with replacing(model / CARD) as scratch:
+        write_json(scratch, saved.card.to_json())
+
+
+@click.command("back-translate")
+@click.argument("model")
+@click.argument("text", type=PATH)
+@click.argument("data", type=PATH)
+@click.argument("new_data", type=PATH)
+@device_option
+def back_translate(model: str, text: Path, data: Path, new_data: Path, device: str | None) -> None:
+    """Write DATA again as NEW_DATA, with extra pairs that MODEL's Text2Gloss makes from the sentences in TEXT."""
+    from tqdm import tqdm
+
+    from ..api import back_translation
+    from ..api.model import load
+
+    with tqdm(unit=" sentences", disable=None, leave=False, delay=1) as bar:
+        report = back_translation.back_translate(load(model, device), text, data, new_data, bar.update)
+    click.echo("\n".join(report))

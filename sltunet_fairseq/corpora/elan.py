@@ -63,12 +63,11 @@ def read_elan(path: Path, split: str, options: ImportOptions) -> Annotations:
             dict.fromkeys(span for tier in tiers for span in document.spans(tier) if span.value.strip()), key=_middle
         )
         name = file.relative_to(path).with_suffix("").as_posix() if path.is_dir() else file.stem
+        middles = [_middle(gloss) for gloss in glosses]
         used: set[Span] = set()
         for number, sentence in enumerate(sorted(document.spans(options.columns["text"]), key=lambda span: span.start)):
             # By its middle, because glosses often overhang a sentence's edge by a few frames.
-            own = glosses[
-                bisect_left(glosses, sentence.start, key=_middle) : bisect_left(glosses, sentence.end, key=_middle)
-            ]
+            own = glosses[bisect_left(middles, sentence.start) : bisect_left(middles, sentence.end)]
             used.update(own)
             row = {
                 "id": f"{name}.{number:05}",

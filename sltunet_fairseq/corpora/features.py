@@ -32,7 +32,7 @@ class SplitFeatures:
         for copies, place in zip(
             tqdm(rows, f"checking {path.name}", unit=" rows", disable=None, leave=False), places, strict=True
         ):
-            checked = []
+            checked: list[CheckedClip] = []
             for clip in copies:
                 with faults.collecting():
                     values, where = clip.load(), f"{clip.where} ({place})"

@@ -50,7 +50,9 @@ def _decide(annotations: Annotations, by_id: list[list[str]], keys: Collection[s
 
 def _lookup(names: Sequence[str], keys: Collection[str]) -> list[list[str]]:
     """A key that is a name outranks keys that look like its copies, which may be other clips altogether."""
-    wanted = set(names)
+    # Unless every name has numbered copies: then the key a_1 is a copy of a, even if a_1 is a name too.
+    all_copied = not all(name in keys for name in names) and all(f"{name}_0" in keys for name in names)
+    wanted = set() if all_copied else set(names)
     exact: dict[str, list[str]] = {}
     copies: dict[str, list[str]] = {}
     for key in keys:
@@ -59,7 +61,7 @@ def _lookup(names: Sequence[str], keys: Collection[str]) -> list[list[str]]:
             copies.setdefault(copy[1], []).append(key)
 
     def find(name: str) -> list[str]:
-        if name in keys:
+        if name in keys and not all_copied:
             return [name]
         # Some releases write dev/NAME where others write NAME.
         loose = [key for key in exact.get(_bare(name), []) if _bare(name) in (name, key)]

@@ -12,8 +12,10 @@ from safetensors.numpy import save
 from ..data import prepared
 from ..data.feature_files import open_features
 from ..data.poses import PoseOptions
+from ..data.video import find_videos
 from ..errors import Faults, UserError
 from ..files import replacing, require_vacant, write_json, write_lines
+from ..limits import MAX_STEPS
 from ..metrics.protocols import default_protocols
 from ..text.cleanup import squeeze
 from ..text.learn import learn_vocabulary
@@ -24,6 +26,7 @@ from .importers import check_rows, check_sentences, import_annotations
 from .lines import read_aligned
 from .matching import match_keys
 from .summary import describe_overlap, describe_split
+from .videos import count_frames, locate_videos, usual_rate
 
 NO_FEATURES = Path("none")  # ignores the features in a pickle
 
@@ -42,6 +45,8 @@ class PrepareOptions:
     pose: PoseOptions = field(default_factory=PoseOptions)
     features_by: str = "auto"
     stride: int = 1
+    videos: Path | None = None
+    frame_rate: float | None = None
     copy_features: bool = False
     vocab_size: int | None = None
     vocabulary: Vocabulary | None = None  # a model's, in place of a new one
@@ -53,6 +58,7 @@ class _Split:
     annotations: Annotations
     features: SplitFeatures | None
     mt: tuple[list[str], list[str]]
+    videos: list[tuple[str, float | None, float | None, int]] = field(default_factory=list)  # path, span, frames
 
 
 def prepare(folder: Path, files: dict[str, SplitFiles], options: PrepareOptions, overwrite: bool = False) -> list[str]:
@@ -69,6 +75,7 @@ def prepare(folder: Path, files: dict[str, SplitFiles], options: PrepareOptions,
         for name, given in files.items():
             with faults.collecting():
                 splits[name] = _read_split(name, given, options, open_files, faults)
+        frame_rate = _add_videos(list(splits.values()), options, faults) if options.videos else 0.0
         width = common_width([split.features for split in splits.values() if split.features], faults)
         faults.raise_any()
         _require_trainable(splits)
@@ -79,6 +86,7 @@ def prepare(folder: Path, files: dict[str, SplitFiles], options: PrepareOptions,
             "version": prepared.VERSION,
             "feature_width": width,
             "stride": options.stride,
+            "frame_rate": frame_rate,
             "pose": asdict(options.pose),
             "protocols": default_protocols(texts or train.mt[1], options.protocol or train.annotations.protocol),
         }
@@ -104,7 +112,7 @@ def _read_split(name: str, files: SplitFiles, options: PrepareOptions, open_file
             sides = [[squeeze(line) for line in lines] for lines in read_aligned(paths)]
             for lines, path in zip(sides, paths, strict=True):
                 check_sentences(lines, (f"{path}, line {number + 1}" for number in range(len(lines))), faults)
-            notes += _add_pairs(mt, *sides, paths[0])
+            notes += _add_pairs(mt, sides[0], sides[1], paths[0])
     annotations = import_annotations(files.annotations, name, options.format, options.importing)
     if annotations.mt:
         sources, targets = ([squeeze(line) for line in side] for side in zip(*annotations.mt, strict=True))
@@ -117,7 +125,7 @@ def _read_split(name: str, files: SplitFiles, options: PrepareOptions, open_file
     if files.features:
         path = files.features
         clips = None if path == NO_FEATURES else open_files.enter_context(open_features(path, options.pose))
-    if clips is None:
+    if clips is None or options.videos:
         return _Split(annotations, None, mt)
     keys = match_keys(annotations, clips, path, options.features_by, faults)
     if unused := len(clips) - len({key for copies in keys for key in copies}):
@@ -127,6 +135,30 @@ def _read_split(name: str, files: SplitFiles, options: PrepareOptions, open_file
         annotations.notes.append("only each row's first copy is used outside training")
     rows = [[clips[key] for key in copies] for copies in keys]
     return _Split(annotations, SplitFeatures(path, rows, annotations.places, options.stride, faults), mt)
+
+
+def _add_videos(splits: list[_Split], options: PrepareOptions, faults: Faults) -> float:
+    """Returns the frame rate at which they will be read."""
+    assert options.videos is not None
+    available, rate = find_videos(options.videos), options.frame_rate
+    for split in splits:
+        videos = list(locate_videos(split.annotations, available, options.videos, faults).values())
+        rate = rate or usual_rate(videos)
+        counts = count_frames(videos, rate, faults)
+        split.videos = [
+            (str(video.path.resolve()), video.start, video.end, count)
+            for video, count in zip(videos, counts, strict=False)
+        ]
+        for video, count in zip(videos, counts, strict=False) if len(counts) == len(videos) else ():
+            if count > MAX_STEPS * options.stride:
+                faults.add(
+                    video,
+                    f"has {count:,} frames",
+                    f"the limit for training is {MAX_STEPS:,}; split it, or raise --stride",
+                )
+        if counts:
+            split.annotations.notes.append(f"videos: {min(counts):,} to {max(counts):,} frames at {rate:g} a second")
+    return rate or 0.0
 
 
 def _add_pairs(mt: tuple[list[str], list[str]], sources: list[str], targets: list[str], path: Path) -> list[str]:
@@ -149,7 +181,8 @@ def _add_pairs(mt: tuple[list[str], list[str]], sources: list[str], targets: lis
 
 def _require_trainable(splits: dict[str, _Split]) -> None:
     sides = {
-        name: {"gloss", "text"}.intersection(split.annotations.columns) | ({"features"} if split.features else set())
+        name: {"gloss", "text"}.intersection(split.annotations.columns)
+        | ({"features"} if split.features or split.videos else set())
         for name, split in splits.items()
     }
     if len(sides["train"]) < 2 and not splits["train"].mt[0]:
@@ -177,6 +210,8 @@ def _write_split(prefix: Path, split: _Split, vocabulary: Vocabulary, width: int
         with prefix.with_suffix(".clips.tsv").open("w", encoding="utf-8", newline="") as file:
             fields = [name for name in ("id", "video", "start", "end") if name in columns]
             csv.writer(file, "excel-tab").writerows([fields, *zip(*(columns[name] for name in fields), strict=True)])
+    if split.videos:
+        write_json(prefix.with_suffix(".videos"), split.videos)
     sizes = []
     for (side, suffix), lines in zip(prepared.MT_FILES.items(), split.mt, strict=True):
         sizes.append(vocabulary.count(lines, side))

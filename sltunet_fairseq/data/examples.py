@@ -10,7 +10,7 @@ from ..batch import Batch
 from ..errors import UserError
 from ..options import option, require_at_least, require_rates
 from ..task import Task
-from ..text.vocabulary import Vocabulary
+from ..text import AnyVocabulary
 from .augment import Augmenter
 from .prepared import Split
 
@@ -33,7 +33,7 @@ class Examples:
     """Indices below the split's length are its rows, each serving every task that it can. The rest are MT pairs."""
 
     split: Split
-    vocabulary: Vocabulary
+    vocabulary: AnyVocabulary
     tasks: list[Task]
     ctc_task: Task | None
     sampling: SamplingConfig
@@ -48,7 +48,7 @@ class Examples:
     def sizes(self) -> np.ndarray:
         """The longest side of each example, before BPE dropout. This is what --max-tokens counts."""
         split, sizes = self.split, [np.ones(len(self.split), dtype=np.int64)]
-        sides = {side for task in self.tasks if task is not Task.MT for side in (task.source, task.target)}
+        sides = self._sides
         if "sign" in sides and split.features:
             sizes.append(-(-split.features.longest // split.stride))
         sizes += [self.vocabulary.count(split.columns[side], side) for side in sides - {"sign"}]
@@ -80,9 +80,8 @@ class Examples:
         rng = np.random.default_rng([BATCH_NOISE, *noise]) if noise else None
         rows = [index for index in indices if index < len(self.split)]
         pairs = [index - len(self.split) for index in indices if index >= len(self.split)]
-        sides = self._encode(
-            {side: self.split.columns[side] for side in ("gloss", "text") if self.split.has(side)}, rows, rng
-        )
+        written = [side for side in ("gloss", "text") if side in self._sides]
+        sides = self._encode({side: self.split.columns[side] for side in written}, rows, rng)
         if any(task.signed for task in self.tasks):
             sides["sign"] = [self._clip(row, rng) for row in rows]
         served = [self._tasks_of(row) for row in rows]
@@ -98,6 +97,11 @@ class Examples:
             batch.ctc_labels = [self.vocabulary.ctc_labels(ids) if len(ids) > 1 else ids[:0] for ids in glosses]
         return batch
 
+    @cached_property
+    def _sides(self) -> set[str]:
+        sides = {side for task in self.tasks if task is not Task.MT for side in (task.source, task.target)}
+        return sides | ({"gloss"} if self.ctc_task in self.tasks and self.split.has("gloss") else set())
+
     def _tasks_of(self, row: int) -> list[Task]:
         columns = self.split.columns
         return [
@@ -108,7 +112,7 @@ class Examples:
 
     def _clip(self, row: int, rng: np.random.Generator | None) -> np.ndarray:
         if rng is None or self.augmenter is None or self.split.features is None:
-            return self.split.clip(row)
+            return self.split.clip(row, rng)
         return self.augmenter(self.split.features.read(row, rng), self.split.stride, rng)
 
     def _encode(

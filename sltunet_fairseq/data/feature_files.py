@@ -45,10 +45,7 @@ def to_array(values: Any) -> np.ndarray:
 def open_features(path: Path, pose: PoseOptions) -> Iterator[dict[str, Clip]]:
     """Clips by name: in a pickle's own order, else in natural order."""
     with ExitStack() as open_files:
-        if path.is_dir():
-            clips = _from_folder(path, pose, open_files)
-        else:
-            clips = _from_file(path, path.stem, pose, open_files)
+        clips = (_from_folder if path.is_dir() else _from_file)(path, pose, open_files)
         if not clips:
             raise UserError(
                 f"{path}: holds no features; give HDF5, a pickle, or a folder of {', '.join(CLIP_SUFFIXES)} files"
@@ -75,13 +72,13 @@ def _from_folder(folder: Path, pose: PoseOptions, open_files: ExitStack) -> dict
     return clips
 
 
-def _from_file(path: Path, name: str, pose: PoseOptions, open_files: ExitStack) -> dict[str, Clip]:
+def _from_file(path: Path, pose: PoseOptions, open_files: ExitStack) -> dict[str, Clip]:
     suffix = path.suffix.lower()
     if suffix in CLIP_SUFFIXES:
         with reading(path, "feature file"):
             content = _load(path, pose)
         if not isinstance(content, dict | list):
-            return {name: Clip(str(path), lambda: content)}
+            return {path.stem: Clip(str(path), lambda: content)}
     elif suffix in HDF5_SUFFIXES or not is_pickle(path):
         return _from_hdf5(path, open_files)
     else:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from safetensors.numpy import load_file
@@ -15,6 +15,9 @@ from ..task import Task
 from ..text.vocabulary import Vocabulary
 from .safe_load import reading
 from .store import FeatureStore
+
+if TYPE_CHECKING:
+    from .video_views import VideoStore
 
 FORMAT, VERSION = "sltunet prepared folder", 1
 MANIFEST, VOCABULARY = "corpus.json", "vocabulary.json"
@@ -44,7 +47,7 @@ class Split:
     name: str
     where: str
     columns: dict[str, list[str]]  # those of COLUMNS that the split has
-    features: FeatureStore | None
+    features: "FeatureStore | VideoStore | None"
     stride: int
     mt: dict[str, Lines]  # by side; empty without MT data
     mt_sizes: np.ndarray
@@ -70,9 +73,9 @@ class Split:
                 f"{self.where} has no {what}, which {purpose} needs; prepare it with {how}, or choose another task"
             )
 
-    def clip(self, row: int) -> np.ndarray:
+    def clip(self, row: int, rng: np.random.Generator | None = None) -> np.ndarray:
         assert self.features is not None
-        return self.features.read(row)[:: self.stride]
+        return self.features.read(row, rng)[:: self.stride]
 
     def inputs(self, task: Task, rows: Sequence[int]) -> list[Any]:
         """Clips or lines, as a search takes them."""
@@ -94,6 +97,7 @@ class Corpus:
         check_version(self.manifest, FORMAT, VERSION, folder)
         self.feature_width: int = self.manifest["feature_width"]
         self.stride: int = self.manifest["stride"]
+        self.frame_rate: float = self.manifest["frame_rate"]  # 0 unless it holds videos
         self.protocols: dict[str, str] = self.manifest["protocols"]
         self._splits: dict[str, Split] = {}
 
@@ -122,9 +126,13 @@ class Corpus:
             len(lines) != entry["mt_pairs"] for lines in mt.values()
         ):
             raise UserError(f"{self.folder}: the {name} files have been edited; prepare the data again")
-        features = (
-            FeatureStore.open(self.folder, entry["features"], self.feature_width, index) if entry["features"] else None
-        )
+        features: FeatureStore | VideoStore | None = None
+        if entry["features"]:
+            features = FeatureStore.open(self.folder, entry["features"], self.feature_width, index)
+        elif self.frame_rate:
+            from . import video_views  # imports torch, which `prepare` does without
+
+            features = video_views.VideoStore(read_json(self.folder / f"{name}.videos"), self.frame_rate)
         return Split(name, f"the {name} split of {self.folder}", columns, features, self.stride, mt, index["mt_sizes"])
 
     def _index(self, name: str) -> dict[str, np.ndarray]:

@@ -3,10 +3,13 @@
 import gzip
 import io
 import pickle
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from ..errors import UserError
 
@@ -64,12 +67,22 @@ def load_pickle(path: Path) -> Any:
 
 
 def load_torch(path: Path) -> Any:
-    import zipfile
-
     import torch
 
-    with reading(path, "PyTorch file"):
+    # Checkpoints often hold NumPy's random state. Arrays of numbers are harmless.
+    rebuild = np.zeros(0).__reduce__()[0]
+    arrays: list[Any] = [rebuild, (rebuild, "numpy.core.multiarray._reconstruct"), np.ndarray, np.dtype]
+    numbers = [type(np.dtype(code)) for code in np.typecodes["AllInteger"] + np.typecodes["Float"]]
+    with reading(path, "PyTorch file"), torch.serialization.safe_globals([*arrays, *numbers]):
         return torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+
+
+def load_npy_object(path: Path) -> Any:
+    """The one Python object that np.save has pickled."""
+    with reading(path, "NumPy file"), path.open("rb") as file:
+        np.lib.format.read_magic(file)
+        np.lib.format.read_array_header_1_0(file)
+        return _AllowListUnpickler(file).load().item()
 
 
 def is_pickle(path: Path) -> bool:

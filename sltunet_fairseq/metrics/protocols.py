@@ -19,12 +19,34 @@ _TOKENIZE_13A = Tokenizer13a()
 _SUBWORD_MARK = re.compile(r"@@(?: |$)|▁")
 
 
+def _squeezed(lines: Sequence[str]) -> list[str]:
+    return [squeeze(line) for line in lines]
+
+
+def _without_stop(lines: Sequence[str]) -> list[str]:
+    return [line.removesuffix(".").rstrip() for line in _squeezed(lines)]
+
+
+def _with_stop(lines: Sequence[str]) -> list[str]:
+    """A system that writes full stops is scored on those that it wrote. One that writes none is given them."""
+    lines = _squeezed(lines)
+    writes_stops = 2 * sum(line.endswith(".") for line in lines) > sum(map(bool, lines))
+    return [
+        f"{bare} ." if (line.endswith(".") if writes_stops else line) else line
+        for line, bare in zip(lines, _without_stop(lines), strict=True)
+    ]
+
+
+def _characters(lines: Sequence[str]) -> list[str]:
+    return [" ".join("".join(line.split())) for line in lines]
+
+
 @dataclass
 class ScoringProtocol:
     name: str
     description: str  # part of the signature
     tokens: Tokenizer
-    normalize: Callable[[str], str] = squeeze
+    normalize: Callable[[Sequence[str]], list[str]] = _squeezed
     sacre_tokenizer: str | None = "13a"  # None for the WER protocols
 
     @property
@@ -53,7 +75,10 @@ class ScoringProtocol:
         )
 
     def statistics(self, measure: Measure, hypotheses: Sequence[str], references: Sequence[str]) -> np.ndarray:
-        return measure.statistics(*([self.normalize(line) for line in lines] for lines in (hypotheses, references)))
+        return measure.statistics(self.normalize(hypotheses), self.normalize(references))
+
+    def words(self, line: str) -> list[str]:
+        return self.tokens(self.normalize([line])[0])
 
     def require_fit(self, lines: Sequence[str], where: object) -> None:
         """Refuse text on which this protocol's numbers would mean nothing."""
@@ -63,20 +88,11 @@ class ScoringProtocol:
                     f"{where}, sentence {number}: holds the subword mark {mark[0].strip()}; join the subwords first"
                 )
         words = [word for line in lines for word in line.split()]
-        if self.name != "csl-daily" and is_chinese(lines):
-            if not self.is_wer or sum(map(len, words)) > 4 * len(words):
-                raise UserError(
-                    f"{where}: Chinese text cannot be scored by words with {self.name}; use --protocol csl-daily"
-                )
-
-
-def _without_stop(line: str) -> str:
-    return squeeze(line).removesuffix(".").rstrip()
-
-
-def _with_stop(line: str) -> str:
-    bare = _without_stop(line)
-    return f"{bare} ." if line.strip() else ""  # an empty output earns no full stop
+        segmented = self.is_wer and sum(map(len, words)) <= 4 * len(words)  # as Chinese glosses are
+        if self.name != "csl-daily" and not segmented and is_chinese(lines):
+            raise UserError(
+                f"{where}: Chinese text cannot be scored by words with {self.name}; use --protocol csl-daily"
+            )
 
 
 PROTOCOLS = {
@@ -84,7 +100,7 @@ PROTOCOLS = {
     for protocol in (
         ScoringProtocol("phoenix2014t", "tokens:space|stop:removed", str.split, _without_stop),
         ScoringProtocol("phoenix2014t-stop", "tokens:space|stop:added", str.split, _with_stop),
-        ScoringProtocol("csl-daily", "tokens:characters", list, lambda line: "".join(line.split()), "zh"),
+        ScoringProtocol("csl-daily", "tokens:characters", str.split, _characters, "zh"),
         ScoringProtocol("sacrebleu", "tokens:13a", lambda line: _TOKENIZE_13A(line).split()),
         ScoringProtocol("wer", "tokens:space", lambda line: line.upper().split(), sacre_tokenizer=None),
         ScoringProtocol(

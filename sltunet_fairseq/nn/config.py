@@ -3,18 +3,7 @@
 from dataclasses import dataclass
 
 from ..errors import UserError
-from ..options import option, require_at_least, require_choice, require_rates
-
-REGULARISERS = ("dropout", "input_dropout", "attention_dropout", "activation_dropout", "layer_dropout")
-
-
-@dataclass(frozen=True)
-class Sizes:
-    """What the data decides about a model."""
-
-    vocabulary: int
-    feature_width: int  # 0 without features
-    ctc: bool
+from ..options import option, require_at_least, require_choice, require_rates, training_option
 
 
 @dataclass
@@ -30,17 +19,16 @@ class SltunetConfig:
     relative_positions: int = option(0, "add relative positions to self-attention, up to this distance")
     ctc_placement: str = option("shared", "the encoder whose output the CTC head reads: shared or visual")
     normalize_features: bool = option(False, "standardise each feature dimension with the training set's statistics")
-    center_clips: bool = option(False, "subtract each clip's own mean, which removes where the signer stands")
     temporal_kernel: int = option(0, "width of a convolution over the projected features (odd; 0 for none)")
-    dropout: float = option(0.4, "residual dropout")
-    input_dropout: float = option(0.3, "dropout on the encoder's and decoder's input")
-    attention_dropout: float = option(0.3, "dropout on attention weights")
-    activation_dropout: float = option(0.5, "dropout inside the feed-forward layers")
-    layer_dropout: float = option(0.0, "chance of skipping a layer in a training step")
-    init_gain: float = option(0.5, "scales the variance of Xavier initialisation")
+    dropout: float = training_option(0.4, "residual dropout")
+    input_dropout: float = training_option(0.3, "dropout on the encoder's and decoder's input")
+    attention_dropout: float = training_option(0.3, "dropout on attention weights")
+    activation_dropout: float = training_option(0.5, "dropout inside the feed-forward layers")
+    layer_dropout: float = training_option(0.0, "chance of skipping a layer in a training step")
+    init_gain: float = training_option(0.5, "scales the variance of Xavier initialisation")
 
     def check(self) -> None:
-        require_rates(self, *REGULARISERS)
+        require_rates(self, "dropout", "input_dropout", "attention_dropout", "activation_dropout", "layer_dropout")
         require_at_least(1, self, "ffn_dim", "heads", "decoder_layers")
         require_at_least(
             0, self, "modality_layers", "shared_layers", "relative_positions", "temporal_kernel", "init_gain"

@@ -23,7 +23,7 @@ class FrontEnd(nn.Module):
 
     def __init__(self, feature_width: int, config: SltunetConfig) -> None:
         super().__init__()
-        self.kernel, self.center = config.temporal_kernel, config.center_clips
+        self.kernel = config.temporal_kernel
         self.register_buffer("mean", torch.zeros(feature_width))
         self.register_buffer("deviation", torch.ones(feature_width))
         self.project = Linear(feature_width, config.embed_dim)
@@ -31,13 +31,7 @@ class FrontEnd(nn.Module):
             self.convolve = Linear(self.kernel * config.embed_dim, config.embed_dim)
 
     def forward(self, frames: Tensor, lengths: np.ndarray) -> Tensor:
-        mean = self.mean
-        if self.center:
-            steps = torch.from_numpy(lengths).to(frames.device)
-            mean = torch.segment_reduce(frames, "mean", lengths=steps).repeat_interleave(
-                steps, 0, output_size=len(frames)
-            )
-        x = self.project((frames - mean).div_(self.deviation))
+        x = self.project((frames - self.mean).div_(self.deviation))
         if self.kernel:
             x = x + self.convolve(F.embedding(neighbours(lengths, self.kernel, x.device), x.relu()).flatten(1))
         return x

@@ -2,13 +2,24 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ..batch import Batch
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """What the data decides about a model."""
+
+    vocabulary: int
+    glosses: int  # units on the gloss side
+    feature_width: int  # 0 without features
+    ctc: bool
+    translator: dict[str, Any] | None = None  # a pruned pretrained translator's configuration
 
 
 @dataclass
@@ -39,7 +50,7 @@ class Decoding(Protocol):
 class Network(nn.Module, ABC):
     decodes_glosses = True  # else Sign2Gloss is the CTC head's alone
     # The tensors that have a row for each unit of a vocabulary, and that vocabulary's side.
-    unit_tables: ClassVar[dict[str, str]] = {}
+    unit_tables: dict[str, str]
 
     @abstractmethod
     def forward(self, batch: Batch) -> Output: ...
@@ -54,6 +65,10 @@ class Network(nn.Module, ABC):
 
     def compile_layers(self) -> None:
         """Compile the parts that gain from it, if any."""
+
+    def peak_learning_rates(self) -> dict[nn.Parameter, float]:
+        """Of the weights that do not follow --lr."""
+        return {}
 
     @property
     def device(self) -> torch.device:

@@ -1,12 +1,10 @@
 """The training objective: one label-smoothed term per task, plus CTC."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from ..batch import Batch
@@ -14,11 +12,12 @@ from ..errors import UserError
 from ..options import option, require_at_least, require_choice, require_rates
 from ..task import Task
 from .ctc import ctc_losses
-from .network import Network
+from .losses import disagreement, distillation, smoothed_cross_entropy, target_entropy
+from .network import Network, Output
 from .runtime import compiled_for_training
 
-CTC = "ctc"
-TERMS = (*(task.value for task in Task), CTC)
+CTC, STUDENT_CTC, DISTILLATION = "ctc", "conv_ctc", "distillation"
+TERMS = (*(task.value for task in Task), CTC, STUDENT_CTC, DISTILLATION)
 ONE_MEAN = (Task.GLOSS2TEXT, Task.MT)
 
 
@@ -27,91 +26,78 @@ class ObjectiveConfig:
     label_smoothing: float = option(0.1, "probability spread over the wrong tokens")
     ctc_weight: float = option(0.3, "weight of the CTC loss; 0 builds no CTC head")
     task_weights: str = option("", "weights other than 1, as in sign2gloss=0.5,mt=2")
+    sum_tokens: bool = option(
+        False, "sum a sentence's token losses, as VL-Transfer and SMKD do, in place of their mean"
+    )
+    distillation_weight: float = option(10.0, "weight of SMKD's distillation from the BiLSTM to the convolutions")
     consistency_weight: float = option(0.0, "run each batch twice and penalise disagreement by this weight (R-Drop)")
 
 
 @dataclass
 class Loss:
-    total: Tensor
-    sums: dict[str, Tensor]  # each term's unweighted loss, summed over its sentences
-    counts: dict[str, int]  # each term's sentences
-    too_short: int  # clips with fewer steps than CTC labels
+    parts: list[Tensor] = field(default_factory=list)
+    sums: dict[str, Tensor] = field(default_factory=dict)  # each term's unweighted loss, summed over its sentences
+    counts: dict[str, int] = field(default_factory=dict)  # each term's sentences
+    too_short: int = 0  # clips with fewer steps than CTC labels
 
+    def add(self, term: str, values: Tensor, weight: float, mean_over: int | None = None) -> None:
+        self.sums[str(term)], self.counts[str(term)] = values.sum(), len(values)
+        self.parts.append(self.sums[term] * (weight / (mean_over or len(values))))
 
-class _SmoothedCrossEntropy(torch.autograd.Function):
-    """The gradient is the prediction minus the target. Autograd would reach it through five tensors of that size."""
-
-    @staticmethod
-    def forward(ctx: Any, logits: Tensor, targets: Tensor, smoothing: float) -> Tensor:
-        log_probs, other = logits.log_softmax(1, dtype=torch.float32), smoothing / (logits.size(1) - 1)
-        ctx.save_for_backward(logits, targets)
-        ctx.smoothing = smoothing
-        return (other + smoothing - 1) * log_probs.gather(1, targets[:, None])[:, 0] - other * log_probs.sum(1)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        logits, targets = ctx.saved_tensors
-        other, gradient = ctx.smoothing / (logits.size(1) - 1), gradient[:, None]
-        result = logits.softmax(1, dtype=torch.float32).sub_(other).mul_(gradient)
-        result.scatter_add_(1, targets[:, None], (other + ctx.smoothing - 1) * gradient)
-        return result.to(logits.dtype), None, None
-
-
-def smoothed_cross_entropy(logits: Tensor, targets: Tensor, smoothing: float) -> Tensor:
-    """Each token's cross-entropy with a target that has `smoothing` spread over the other entries."""
-    return _SmoothedCrossEntropy.apply(logits, targets, smoothing)
-
-
-def disagreement(first: Tensor, second: Tensor) -> Tensor:
-    """Each token's symmetric Kullback-Leibler divergence."""
-    first, second = (F.log_softmax(logits, 1, dtype=torch.float32) for logits in (first, second))
-    return ((first.exp() - second.exp()) * (first - second)).sum(1) / 2
+    @property
+    def total(self) -> Tensor:
+        return torch.stack(self.parts).sum()
 
 
 class Objective:
     def __init__(self, config: ObjectiveConfig) -> None:
         require_rates(config, "label_smoothing")
-        require_at_least(0, config, "ctc_weight", "consistency_weight")
+        require_at_least(0, config, "ctc_weight", "consistency_weight", "distillation_weight")
         self.config, self.weights = config, _parse_weights(config.task_weights)
         self.token_losses, self.disagreement = smoothed_cross_entropy, disagreement
 
     def compile(self) -> None:
-        self.token_losses, self.disagreement = map(compiled_for_training, (smoothed_cross_entropy, disagreement))  # type: ignore[assignment]
+        self.token_losses = compiled_for_training(smoothed_cross_entropy)
+        self.disagreement = compiled_for_training(disagreement)
 
     def __call__(self, network: Network, batch: Batch) -> Loss:
-        assert batch.target is not None and batch.target_tokens is not None
+        assert batch.target is not None
         twice = network.training and self.config.consistency_weight > 0
         outputs = [network(batch) for _ in range(1 + twice)]
-        smoothing, device = self.config.label_smoothing, batch.target_tokens.device
-        tokens = sum(self.token_losses(output.logits, batch.target_tokens, smoothing) for output in outputs) / len(
-            outputs
-        )
-        tokens = tokens - _entropy(smoothing, outputs[0].logits.size(1))
-        if twice:
-            tokens = tokens + self.config.consistency_weight * self.disagreement(*(output.logits for output in outputs))
-        lengths = torch.from_numpy(batch.target.lengths).to(device, non_blocking=True)
-        sentences = torch.zeros(len(batch), device=device).index_add(0, batch.target.sentence, tokens) / lengths
-
-        sums = {str(task): sentences[span].sum() for task, span in batch.spans.items()}
-        counts = {str(task): span.stop - span.start for task, span in batch.spans.items()}
-        together = sum(counts.get(task, 0) for task in ONE_MEAN)
-        terms = [
-            self.weights[task] * sums[task] / (together if task in ONE_MEAN else counts[task]) for task in batch.spans
-        ]
-        too_short = 0
-        if batch.ctc_task and outputs[0].emissions:
-            passes = [ctc_losses(output.emissions, batch.ctc_labels) for output in outputs if output.emissions]
+        lengths = torch.from_numpy(batch.target.lengths).to(network.device, non_blocking=True)
+        divisors = torch.ones_like(lengths) if self.config.sum_tokens else lengths
+        loss = Loss()
+        if outputs[0].logits is not None:
+            sentences = self._sentence_losses([output.logits for output in outputs], batch) / divisors
+            together = sum(span.stop - span.start for task, span in batch.spans.items() if task in ONE_MEAN)
+            for task, span in batch.spans.items():
+                loss.add(task, sentences[span], self.weights[task], together if task in ONE_MEAN else None)
+        if batch.ctc_task and outputs[0].emissions is not None:
             # As in the authors' code, a clip's CTC loss is divided by the length of its translation.
-            clips = torch.stack([losses for losses, _ in passes]).mean(0) / lengths[batch.spans[batch.ctc_task]]
-            sums[CTC], counts[CTC], too_short = clips.sum(), len(clips), passes[0][1]
-            terms.append(self.config.ctc_weight * clips.mean())
-        return Loss(torch.stack(terms).sum(), sums, counts, too_short)
+            divisors = divisors[batch.spans[batch.ctc_task]]
+            for output in outputs:
+                self._add_ctc(loss, output, batch, divisors, 1 / len(outputs))
+        return loss
 
+    def _sentence_losses(self, passes: list[Tensor], batch: Batch) -> Tensor:
+        assert batch.target is not None and batch.target_tokens is not None
+        smoothing = self.config.label_smoothing
+        tokens = torch.stack([self.token_losses(logits, batch.target_tokens, smoothing) for logits in passes]).mean(0)
+        tokens = tokens - target_entropy(smoothing, passes[0].size(1))
+        if len(passes) > 1:
+            tokens = tokens + self.config.consistency_weight * self.disagreement(*passes)
+        return tokens.new_zeros(len(batch)).index_add(0, batch.target.sentence, tokens)
 
-def _entropy(smoothing: float, size: int) -> float:
-    if smoothing == 0:
-        return 0.0
-    return -((1 - smoothing) * math.log(1 - smoothing) + smoothing * math.log(smoothing / (size - 1)))
+    def _add_ctc(self, loss: Loss, output: Output, batch: Batch, divisors: Tensor, share: float) -> None:
+        assert output.emissions is not None
+        clips, loss.too_short = ctc_losses(output.emissions, batch.ctc_labels)
+        loss.add(CTC, clips / divisors, share * self.config.ctc_weight)
+        if output.student is not None:
+            loss.add(
+                STUDENT_CTC, ctc_losses(output.student, batch.ctc_labels)[0] / divisors, share * self.config.ctc_weight
+            )
+            steps = distillation(output.student.logits, output.emissions.logits)
+            loss.add(DISTILLATION, steps, share * self.config.distillation_weight)
 
 
 def _parse_weights(text: str) -> dict[Task, float]:

@@ -9,6 +9,8 @@ from typing import Any, TypeVar, cast
 
 import torch
 
+from ..errors import UserError
+
 logger = logging.getLogger(__name__)
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -71,3 +73,10 @@ def compiled_for_training(function: Function) -> Function:
 
 def is_out_of_memory(error: RuntimeError) -> bool:
     return isinstance(error, torch.OutOfMemoryError) or "can't allocate memory" in str(error)
+
+
+def choose_device(name: str | torch.device | None) -> torch.device:
+    try:
+        return torch.empty(0, device=name).device if name else default_device()
+    except (RuntimeError, AssertionError) as error:
+        raise UserError(f"the device {name} is not available; choose cpu, or cuda where there is a GPU") from error

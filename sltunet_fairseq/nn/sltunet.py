@@ -1,8 +1,5 @@
 """SLTUNET (Zhang, Müller and Sennrich, 2023), as its authors' code builds it."""
 
-import math
-from typing import ClassVar
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -12,30 +9,25 @@ from ..layout import Layout
 from ..limits import MAX_POSITIONS
 from ..task import Task
 from .attention import View
-from .config import Sizes, SltunetConfig
+from .config import SltunetConfig
 from .decoding import CachedDecoding
 from .dropout import dropout
 from .front_end import FrontEnd
 from .layers import NORM_EPSILON, Attention, FeedForward, Stack
 from .linear import Linear, linear
-from .network import Emissions, Network, Output
+from .network import Emissions, Network, Output, Sizes
+from .positions import sinusoids
 from .runtime import compiled_for_training
-
-
-def sinusoids(length: int, width: int) -> Tensor:
-    rates = torch.exp(torch.arange(width // 2) * (-math.log(10_000) / (width // 2 - 1)))
-    angles = torch.arange(length)[:, None] * rates
-    return torch.cat([angles.sin(), angles.cos()], dim=1)
 
 
 class Sltunet(Network):
     positions: Tensor
-    unit_tables: ClassVar = {"embedding": "text", "ctc_head.weight": "gloss", "ctc_head.bias": "gloss"}
 
     def __init__(self, config: SltunetConfig, sizes: Sizes) -> None:
         super().__init__()
         config.check()
         self.config, width = config, config.embed_dim
+        self.unit_tables = {"embedding": "text", "ctc_head.weight": "gloss", "ctc_head.bias": "gloss"}
         self.embedding = nn.Parameter(torch.randn(sizes.vocabulary, width) * width**-0.5)
         self.embedding_bias = nn.Parameter(torch.zeros(width))
         self.tags = nn.Parameter(torch.randn(len(TAGS), width) * width**-0.5)

@@ -51,7 +51,9 @@ class TaskConfig(FairseqDataclass, SamplingConfig, AugmentConfig):
     )
     mbr: int = option(0, "choose among this many samples by minimum risk, in place of beam search")
     cascade_nbest: int = option(1, "gloss sequences that the cascade translates")
-    init_from: str = option("", "start from this model or checkpoint, and take its architecture")
+    init_from: str = option(
+        "", "start from these models or checkpoints, separated by colons, and take their architecture"
+    )
     precision: str = option(
         AUTO, "bf16, fp32 or auto: train in bf16 where the device is fast at it, and search in fp32"
     )

@@ -42,8 +42,9 @@ class SltunetCriterion(FairseqCriterion):
         loss, size = self.objective(model.network, batch), len(sample["indices"])
         assert batch.target_tokens is not None
         log = EMPTY_LOG | {"ntokens": len(batch.target_tokens), "nsentences": size, "ctc_too_short": loss.too_short}
-        log |= {"loss": loss.total.detach() * size} | {term: value.detach() for term, value in loss.sums.items()}
-        return loss.total * size, size, log | {f"{term}_count": count for term, count in loss.counts.items()}
+        weighted = loss.total * size
+        log |= {"loss": weighted.detach()} | {term: value.detach() for term, value in loss.sums.items()}
+        return weighted, size, log | {f"{term}_count": count for term, count in loss.counts.items()}
 
     @staticmethod
     def to_numbers(log: Log) -> Log:

@@ -9,26 +9,32 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from ..metrics.protocols import ScoringProtocol
-from ..text.vocabulary import EOS, PAD, UNK, Vocabulary
+from ..text import AnyVocabulary
+from ..text.vocabulary import EOS, PAD, UNK
+
+SPELLED = 1 << 24  # past any vocabulary
 
 
 class TextDictionary(Dictionary):
-    """Sources and references travel as code points past the vocabulary, so that an unknown character in one survives."""
+    """Sources and references travel as shifted code points, so that a character outside the vocabulary survives."""
 
-    def __init__(self, vocabulary: Vocabulary, side: str, protocol: ScoringProtocol) -> None:
+    # Set once the model is known. fairseq-generate takes the dictionary before that.
+    vocabulary: AnyVocabulary
+    side: str
+    protocol: ScoringProtocol
+
+    def __init__(self) -> None:
         super().__init__(add_special_symbols=False)
-        self.vocabulary, self.side, self.protocol = vocabulary, side, protocol
-        self.symbols, self.count = list(vocabulary.pieces), [1] * len(vocabulary)
         self.pad_index, self.unk_index, self.eos_index, self.bos_index = PAD, UNK, EOS, EOS
 
     def spell(self, line: str) -> Tensor:
-        return torch.from_numpy(np.frombuffer(line.encode("utf-32-le"), "<u4").astype(np.int64) + len(self.vocabulary))
+        return torch.from_numpy(np.frombuffer(line.encode("utf-32-le"), "<u4").astype(np.int64) + SPELLED)
 
     def spell_all(self, lines: Sequence[str]) -> Tensor:
         return pad_sequence([self.spell(line) for line in lines], batch_first=True, padding_value=PAD)
 
     def string(self, tensor: Tensor, *_: object, **__: object) -> str:
-        ids, size = tensor.tolist(), len(self.vocabulary)
-        if ids and ids[0] >= size:
-            return "".join(chr(index - size) for index in ids if index >= size)
+        ids = tensor.tolist()
+        if ids and ids[0] >= SPELLED:
+            return "".join(chr(index - SPELLED) for index in ids if index >= SPELLED)
         return self.vocabulary.decode(ids, self.side)

@@ -1,15 +1,15 @@
 """fairseq's view of a network."""
 
-from dataclasses import dataclass
+from dataclasses import make_dataclass
 from typing import Any, Self
 
 from fairseq.dataclass import FairseqDataclass
 from fairseq.models import BaseFairseqModel, register_model
 
 from ..errors import UserError
-from ..nn.config import SltunetConfig
 from ..nn.network import Network
-from ..saved.card import Card
+from ..saved.card import ARCHITECTURES, Card
+from .optimizer import PEAK_RATE
 
 
 class FairseqNetwork(BaseFairseqModel):
@@ -17,6 +17,9 @@ class FairseqNetwork(BaseFairseqModel):
         super().__init__()
         self.network, self.card, self.where = network, card, where
         self.training = network.training
+        network.train(self.training)
+        for parameter, rate in network.peak_learning_rates().items():
+            setattr(parameter, PEAK_RATE, rate)  # fairseq hands the optimizer nothing but parameters
 
     @classmethod
     def build_model(cls, cfg: Any, task: Any) -> "FairseqNetwork":
@@ -35,11 +38,9 @@ class FairseqNetwork(BaseFairseqModel):
         self.eval()
 
 
-@dataclass
-class SltunetFlags(FairseqDataclass, SltunetConfig):
-    pass
-
-
-@register_model("sltunet", dataclass=SltunetFlags)
-class SltunetModel(FairseqNetwork):
-    pass
+for _name, (_config, _) in ARCHITECTURES.items():
+    _flags = make_dataclass(
+        f"{_config.__name__}Flags", [], bases=(FairseqDataclass, _config), namespace={"__module__": __name__}
+    )
+    globals()[_flags.__name__] = _flags  # so that a configuration can be pickled for spawned processes
+    register_model(_name, dataclass=_flags)(type(f"{_config.__name__}Model", (FairseqNetwork,), {}))

@@ -1,6 +1,7 @@
 """Adam as one fused kernel. `--optimizer adam` leads here."""
 
 import ast
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -8,13 +9,35 @@ from fairseq.optim import FairseqOptimizer, register_optimizer
 from fairseq.optim.adam import FairseqAdamConfig
 from torch import Tensor
 
+from ..options import option
 
-@register_optimizer("sltunet_adam", dataclass=FairseqAdamConfig)
+PEAK_RATE = "sltunet_peak_lr"  # an attribute of the parameters that do not follow --lr
+
+
+@dataclass
+class AdamFlags(FairseqAdamConfig):
+    coupled_weight_decay: bool = option(False, "add weight decay to the gradient (L2), as VL-Transfer and SMKD do")
+
+
+@register_optimizer("sltunet_adam", dataclass=AdamFlags)
 class FusedAdam(FairseqOptimizer):
     def __init__(self, cfg: Any, params: list[Tensor]) -> None:
         super().__init__(cfg)
         betas = ast.literal_eval(cfg.adam_betas) if isinstance(cfg.adam_betas, str) else tuple(cfg.adam_betas)
-        self._optimizer = torch.optim.AdamW(params, cfg.lr[0], betas, cfg.adam_eps, cfg.weight_decay, fused=True)
+        peak = cfg.lr[0]
+        by_scale: dict[float, list[Tensor]] = {}
+        for parameter in params:
+            by_scale.setdefault(getattr(parameter, PEAK_RATE, peak) / peak if peak else 1.0, []).append(parameter)
+        groups = [{"params": own, "scale": scale, "lr": peak * scale} for scale, own in by_scale.items()]
+        kind = torch.optim.Adam if cfg.coupled_weight_decay else torch.optim.AdamW
+        self._optimizer = kind(groups, peak, betas, cfg.adam_eps, cfg.weight_decay, fused=True)
+
+    def get_lr(self) -> float:
+        return self.param_groups[0]["lr"] / self.param_groups[0]["scale"]
+
+    def set_lr(self, lr: float) -> None:
+        for group in self.param_groups:
+            group["lr"] = lr * group["scale"]
 
     def all_reduce_grads(self, module: torch.nn.Module) -> None:
         # Several processes give an unused weight a zero gradient, so one process must too, or Adam would skip it.

@@ -27,7 +27,7 @@ from ..search.options import SearchOptions
 from ..search.translator import Member, Translator
 from ..task import EVAL_TASKS, Task, stages
 from . import config
-from .building import build_new
+from .building import build_new, training_tasks
 from .criterion import EMPTY_LOG, Log, SltunetCriterion
 from .dictionary import TextDictionary
 from .evaluation_data import EvaluationData, EvaluationEpochs, TypedLines, Window
@@ -46,6 +46,7 @@ GPU_SLOTS = 128  # attention kernels work in tiles of this size
 class SltunetTask(FairseqTask):
     models: Sequence[FairseqNetwork]
     card: Card  # of the model that writes the output
+    trained_tasks: list[Task]
     eval_task: str
     dev_score: DevScore
 
@@ -70,8 +71,7 @@ class SltunetTask(FairseqTask):
         self._saved_card: Card | None = None
         self._epochs: TrainingEpochs | None = None
         self._ready = False
-        # fairseq-generate takes the dictionary before it loads the model, so `adopt` completes it in place.
-        self.dictionary = TextDictionary(self.corpus.vocabulary, "text", find_protocol("sacrebleu"))
+        self.dictionary = TextDictionary()
 
     @property
     def source_dictionary(self) -> TextDictionary:
@@ -95,16 +95,20 @@ class SltunetTask(FairseqTask):
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> FairseqNetwork:
         if from_checkpoint and self._saved_card:
             model = FairseqNetwork(self._saved_card.build(), self._saved_card, "the checkpoint")
+            self.trained_tasks = self._saved_card.tasks[: None if self._saved_card.arch == "sltunet" else 1]
         else:
             if self.root.criterion._name != "sltunet_ctc":
                 raise UserError("--task sltunet needs --criterion sltunet_ctc")
-            model = build_new(cfg, self.cfg, self.corpus, with_ctc=self.root.criterion.ctc_weight > 0)
+            self.trained_tasks = training_tasks(cfg._name, self.cfg, self.corpus)
+            model = build_new(
+                cfg, self.cfg, self.corpus, self.trained_tasks, with_ctc=self.root.criterion.ctc_weight > 0
+            )
         self.adopt([model])
         if not from_checkpoint:
             config.choose_checkpoint_metric(self.root, self.dev_score.name)
             logger.info(
                 "training %s; validating %s (%s)",
-                ", ".join(self.card.tasks),
+                ", ".join(self.trained_tasks),
                 self.eval_task,
                 self.dev_score.protocol.signature,
             )
@@ -126,7 +130,7 @@ class SltunetTask(FairseqTask):
         if "data_selector" in kwargs:  # only the trainer passes this, for the split that it trains on
             statistics = self.corpus.statistics() if self.card.feature_width else None
             augmenter = Augmenter(pick(AugmentConfig, self.cfg), *statistics) if statistics else None
-            self.datasets[split] = TrainingData(self._examples(data, self.card.tasks, augmenter))
+            self.datasets[split] = TrainingData(self._examples(data, self.trained_tasks, augmenter))
             return
         self.datasets[split] = dataset = EvaluationData(data, self.eval_task, self.dictionary)
         if references := data.references(dataset.last):
@@ -171,10 +175,10 @@ class SltunetTask(FairseqTask):
         device = model.network.device
         if not self._ready:
             self._ready = True
-            if self.cfg.compile == "on" or (self.cfg.compile == "auto" and device.type == "cuda"):
-                if runtime.can_compile(device):
-                    model.network.compile_layers()
-                    criterion.objective.compile()
+            wanted = self.cfg.compile == "on" or (self.cfg.compile == "auto" and device.type == "cuda")
+            if wanted and runtime.can_compile(device):
+                model.network.compile_layers()
+                criterion.objective.compile()
         # Both errors leave as SystemExit: fairseq would skip the batch in silence, or save a crash checkpoint.
         try:
             with runtime.autocast(device, self.precision):
@@ -216,7 +220,7 @@ class SltunetTask(FairseqTask):
         is_mt = self.eval_task == Task.MT
         examples = self._examples(
             window.split,
-            [task for task in self.card.tasks if task in window.split.tasks and (task is Task.MT) == is_mt],
+            [task for task in self.trained_tasks if task in window.split.tasks and (task is Task.MT) == is_mt],
         )
         rows = np.array(window.rows)
         indices = rows + len(window.split) if is_mt else np.intersect1d(rows, examples.usable_rows)

@@ -36,7 +36,7 @@ class TrainingData(FairseqDataset):
         return {"indices": np.array(indices), "batch": self.examples.batch(indices, noise)} if indices else IDLE
 
 
-def _unchanged(sample: Sample) -> Sample:
+def _unchanged(sample: Any) -> Any:
     return sample
 
 
@@ -72,7 +72,7 @@ class TrainingEpochs(EpochBatchIterating):
         length = len(self)
         if self._stream is None:
             orders = itertools.chain.from_iterable(map(self._orders, itertools.count(self.epoch)))
-            loader = torch.utils.data.DataLoader(
+            loader: Any = torch.utils.data.DataLoader(
                 self.data,
                 batch_size=None,
                 sampler=itertools.islice(orders, self._skipped, None),

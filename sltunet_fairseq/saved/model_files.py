@@ -7,17 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor
 
 from ..data.safe_load import load_torch, reading
 from ..errors import UserError
 from ..files import read_json, replacing, write_json
-from ..nn.config import REGULARISERS
 from ..nn.network import Network
 from .card import Card
 
-CARD, WEIGHTS = "model.json", "model.safetensors"
+CARD, WEIGHTS, EXTRACTOR = "model.json", "model.safetensors", "extractor"
 LAST_CHECKPOINT, RUN_MODEL = "checkpoint_last.pt", "model"
 PREFIX = "network."  # of the weights in a checkpoint
 _BEST = re.compile(r"checkpoint\.best_(?P<metric>\w+)_(?P<score>-?\d+\.\d+)_(?P<updates>\d+)\.pt")
@@ -28,19 +27,24 @@ class SavedModel:
     card: Card
     weights: dict[str, Tensor]
     where: str
+    extractor: "SavedModel | None" = None  # lets the model read videos
 
     def network(self) -> Network:
-        network = self.card.build()
         with reading(self.where, "model"):
+            network = self.card.build()
             network.load_state_dict(self.weights)
         return network.eval()
 
     def write(self, folder: Path) -> None:
         with replacing(folder) as scratch:
-            scratch.mkdir()
-            write_json(scratch / CARD, self.card.to_json())
-            save_file({name: weight.contiguous() for name, weight in self.weights.items()}, scratch / WEIGHTS)
-            (scratch / WEIGHTS).chmod((scratch / CARD).stat().st_mode)  # safetensors makes its file private
+            for model, place in ((self, scratch), *([(self.extractor, scratch / EXTRACTOR)] if self.extractor else [])):
+                place.mkdir()
+                write_json(place / CARD, model.card.to_json())
+                # Copies, because safetensors refuses tied weights.
+                weights = {
+                    name: weight.clone(memory_format=torch.contiguous_format) for name, weight in model.weights.items()
+                }
+                (place / WEIGHTS).write_bytes(save(weights))
 
 
 def read_checkpoint(path: Path) -> tuple[dict[str, Any], Card]:
@@ -60,8 +64,9 @@ def load_model(path: Path) -> SavedModel:
             return load_model(path / RUN_MODEL)
         raise UserError(f"{path}: not an exported model (no {CARD}); give a checkpoint file, or run `sltunet export`")
     card = Card.from_json(read_json(path / CARD), path)
+    extractor = load_model(path / EXTRACTOR) if (path / EXTRACTOR).is_dir() else None
     with reading(path / WEIGHTS, "weights file"):
-        return SavedModel(card, load_file(path / WEIGHTS), str(path))
+        return SavedModel(card, load_file(path / WEIGHTS), str(path), extractor)
 
 
 def best_checkpoint_name(metric: str, score: float, updates: int) -> str:
@@ -120,12 +125,5 @@ def average_run(run: Path, best: int | None = None) -> tuple[SavedModel, list[Pa
     return model, paths
 
 
-def structure(card: Card) -> dict[str, Any]:
-    """The options that decide what a model's weights are and mean."""
-    return {"arch": card.arch} | {
-        name: value for name, value in card.config.items() if name not in (*REGULARISERS, "init_gain")
-    }
-
-
 def _identity(card: Card) -> tuple[object, ...]:
-    return structure(card), card.vocabulary.fingerprint, card.feature_width, card.ctc_task
+    return card.structure, card.vocabulary.fingerprint, card.feature_width, card.ctc_task

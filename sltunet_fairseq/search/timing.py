@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..text.vocabulary import Vocabulary
+from ..text import AnyVocabulary
 from . import ctc
 
 
@@ -16,9 +16,9 @@ class GlossSpan:
 
 
 def gloss_spans(
-    log_probs: np.ndarray, glosses: str | None, vocabulary: Vocabulary, steps: int, stride: int
+    log_probs: np.ndarray, glosses: str | None, vocabulary: AnyVocabulary, steps: int, stride: int
 ) -> list[GlossSpan]:
-    """Spans for `glosses`, or else for the head's own best path, in a clip of `steps` steps after the stride.
+    """Spans for `glosses`, or else for the head's own best path, in a clip of `steps` steps.
 
     CTC marks a gloss with a short peak, so each span reaches halfway to its neighbours' peaks. There are no spans if
     the clip is too short for the glosses.
@@ -34,6 +34,7 @@ def gloss_spans(
     firsts = np.cumsum([len(own) for own in labels])[:-1]
     between = (peaks[firsts - 1, 1] + peaks[firsts, 0]) / 2
     # A head with more outputs than steps also reads the tag; one with fewer has pooled over time.
-    between = between - 1 if len(log_probs) > steps else between * steps / len(log_probs)
-    edges = [0, *(np.ceil(between.clip(0, steps)).astype(int) * stride).tolist(), steps * stride]
+    strided = -(-steps // stride)
+    between = between - 1 if len(log_probs) > strided else between * strided / len(log_probs)
+    edges = [0, *(np.ceil(between).astype(int) * stride).clip(0, steps).tolist(), steps]
     return [GlossSpan(word, *edges[index : index + 2]) for index, word in enumerate(words)]

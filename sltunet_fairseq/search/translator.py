@@ -78,7 +78,7 @@ class Translator:
                 for hypothesis in hypotheses:
                     hypothesis.text = card.vocabulary.decode(hypothesis.tokens, task.target)
                 if options.mbr and options.sampling:
-                    hypotheses = by_agreement(hypotheses, find_protocol(card.protocols[task.target]).tokens)
+                    hypotheses = by_agreement(hypotheses, find_protocol(card.protocols[task.target]).words)
                 results[present[index]] = hypotheses[:wanted]
             if self.progress:
                 self.progress(len(indices))

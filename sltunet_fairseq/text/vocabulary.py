@@ -51,6 +51,9 @@ class Vocabulary:
     def never_output(self) -> list[int]:
         return [index for index, piece in enumerate(self.pieces) if piece in SPECIALS and index != EOS]
 
+    def units(self, side: str) -> list[str]:
+        return self.pieces
+
     def encode(
         self, lines: Sequence[str], side: str, dropout: np.ndarray | None = None, rng: np.random.Generator | None = None
     ) -> list[np.ndarray]:

@@ -1,0 +1,108 @@
+"""What an extractor sees of a video: the clean view, or one random draw of its augmentations."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+from ..errors import import_extra
+from .video import Video
+
+
+@dataclass
+class Draw:
+    """One choice for a whole clip."""
+
+    frames: np.ndarray  # never descending; a frame may repeat
+    box: tuple[int, int, int, int]  # top, left, height, width
+    size: int
+    mirrored: bool = False
+    jitter: tuple[float, ...] = ()  # brightness, contrast, saturation, hue
+
+    def apply(self, frames: torch.Tensor) -> torch.Tensor:
+        """[frames, height, width, 3] bytes"""
+        top, left, height, width = self.box
+        frames = frames[:, top : top + height, left : left + width].permute(0, 3, 1, 2)
+        if (height, width) != (self.size, self.size):
+            frames = F.interpolate(frames.float(), (self.size, self.size), mode="bilinear").round().byte()
+        if self.jitter:
+            adjust = import_extra("torchvision.transforms.v2.functional", "video")
+            for name, amount in zip(("brightness", "contrast", "saturation", "hue"), self.jitter, strict=True):
+                frames = getattr(adjust, f"adjust_{name}")(frames, amount)
+        return (frames.flip(3) if self.mirrored else frames).permute(0, 2, 3, 1)
+
+
+def _retimed(count: int, wanted: int, rng: np.random.Generator) -> np.ndarray:
+    return np.sort(rng.choice(count, wanted, replace=wanted > count))
+
+
+class VideoView(ABC):
+    decoded_size: int
+
+    @abstractmethod
+    def draw(self, count: int, rng: np.random.Generator | None) -> Draw: ...
+
+    def read(self, video: Video, rate: float, rng: np.random.Generator | None = None) -> np.ndarray:
+        """The whole clip at once, as training needs it."""
+        numbers = video.frame_numbers(rate)
+        draw = self.draw(len(numbers), rng)
+        needed, order = np.unique(numbers[draw.frames], return_inverse=True)
+        return draw.apply(torch.from_numpy(np.stack(list(video.frames(needed, self.decoded_size))))).numpy()[order]
+
+
+class SmkdView(VideoView):
+    SHORTEST, LONGEST = 32, 230  # frames of an augmented clip
+
+    def __init__(self, size: int, flip: float) -> None:
+        self.size, self.decoded_size, self.flip = size, round(size * 256 / 224), flip
+
+    def draw(self, count: int, rng: np.random.Generator | None) -> Draw:
+        slack = self.decoded_size - self.size
+        if rng is None:
+            return Draw(np.arange(count), (slack // 2, slack // 2, self.size, self.size), self.size)
+        top, left = rng.integers(slack + 1, size=2).tolist()
+        wanted = min(max(int(count * rng.uniform(0.8, 1.2)), self.SHORTEST), self.LONGEST)
+        return Draw(
+            _retimed(count, wanted + -wanted % 4, rng),
+            (top, left, self.size, self.size),
+            self.size,
+            rng.random() < self.flip,
+        )
+
+
+class S3dView(VideoView):
+    LONGEST = 400  # frames of an augmented clip
+
+    def __init__(self, size: int) -> None:
+        self.decoded_size = size
+
+    def draw(self, count: int, rng: np.random.Generator | None) -> Draw:
+        size = self.decoded_size
+        if rng is None:
+            return Draw(np.arange(count), (0, 0, size, size), size)
+        area, aspect = rng.uniform(0.7, 1), np.exp(rng.uniform(np.log(0.75), np.log(1.3)))
+        height, width = (min(size, round(size * (area * aspect**power) ** 0.5)) for power in (-1, 1))
+        box = int(rng.integers(size - height + 1)), int(rng.integers(size - width + 1)), height, width
+        wanted = max(4, min(int(count * rng.uniform(0.5, 1.5)), self.LONGEST) // 4 * 4)
+        jitter = (*rng.uniform(0.6, 1.4, 3).tolist(), rng.uniform(-0.1, 0.1)) if rng.random() < 0.3 else ()
+        return Draw(_retimed(count, wanted, rng), box, size, jitter=jitter)
+
+
+class VideoStore:
+    """A prepared split's videos, in the place of its features. The model that reads them sets `view`."""
+
+    view: VideoView
+
+    def __init__(self, entries: list[tuple[str, float | None, float | None, int]], rate: float) -> None:
+        self.videos = [Video(Path(path), start, end) for path, start, end, _ in entries]
+        self.longest, self.rate = np.array([entry[3] for entry in entries]), rate
+
+    @property
+    def width(self) -> int:
+        return self.view.decoded_size**2  # roughly a frame's bytes, counted as floats
+
+    def read(self, row: int, rng: np.random.Generator | None = None) -> np.ndarray:
+        return self.view.read(self.videos[row], self.rate, rng)

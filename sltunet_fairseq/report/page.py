@@ -1,0 +1,36 @@
+"""One self-contained HTML page."""
+
+from collections.abc import Sequence
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from ..task import EVAL_TASKS
+from .analysis import RunResult, signer_groups
+from .charts import colour, training_charts
+
+NAMES = {
+    **{f"bleu{order}": f"B@{order}" for order in range(1, 5)},
+    **{"rouge": "ROUGE", "sacrebleu": "sBLEU", "chrf": "chrF", "wer": "WER"},
+}
+
+
+def render(title: str, runs: Sequence[RunResult], columns: dict[str, list[str]]) -> str:
+    """`columns` are the split's ids, signers, glosses and texts."""
+    tasks = {task: [(index, run) for index, run in enumerate(runs) if task in run.tasks] for task in EVAL_TASKS}
+    environment = Environment(
+        loader=PackageLoader(__package__ or ""),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("report.html").render(
+        title=title,
+        runs=runs,
+        tasks={task: members for task, members in tasks.items() if members},
+        columns=columns,
+        signers=signer_groups(columns.get("signer", [])),
+        charts=training_charts(runs),
+        colour=colour,
+        names=NAMES,
+    )

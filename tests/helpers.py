@@ -1,0 +1,126 @@
+"""Running the real commands, and small models to run them with."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+from click.testing import CliRunner
+
+from sltunet_fairseq.batch import Batch
+from sltunet_fairseq.cli import main
+from sltunet_fairseq.nn.config import SltunetConfig
+from sltunet_fairseq.nn.network import Sizes
+from sltunet_fairseq.nn.sltunet import Sltunet
+from sltunet_fairseq.task import Task
+
+ROOT = Path(__file__).resolve().parent.parent
+PLUGIN = ["--user-dir", ROOT / "sltunet_fairseq", "--task", "sltunet"]
+TINY = """--embed-dim 16 --ffn-dim 32 --heads 2 --modality-layers 1 --shared-layers 1 --decoder-layers 1
+    --lr 3e-3 --batch-size 32 --valid-beam 1 --log-format json --log-interval 1 --no-epoch-checkpoints"""
+NO_DROPOUT = "--dropout 0 --input-dropout 0 --attention-dropout 0 --activation-dropout 0"
+ENVIRONMENT = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+
+
+def words(*parts):
+    """Strings are split as a shell would; lists are flattened; anything else is one word."""
+    split = {str: shlex.split, list: lambda part: words(*part)}
+    return [word for part in parts for word in split.get(type(part), lambda other: [str(other)])(part)]
+
+
+def run(*parts, fails=False, env=None, **options):
+    """A real process. Whatever happens, users see no traceback and no deprecation noise."""
+    options = {"capture_output": True, "text": True, "timeout": 600, **options}
+    done = subprocess.run(words(*parts), env=ENVIRONMENT | (env or {}), **options)
+    assert bool(done.returncode) == fails, done.stdout[-3000:] + done.stderr[-3000:]
+    assert not re.search(r"Traceback|Warning", done.stderr), done.stderr[-3000:]
+    return done.stderr if fails else done.stdout
+
+
+def sltunet(*parts, fails=False, input=None):
+    """The `sltunet` command in this process, which saves importing torch again."""
+    done = CliRunner().invoke(main, words(*parts), input=input, catch_exceptions=False)
+    assert bool(done.exit_code) == fails, done.output
+    return done.stderr if fails else done.stdout
+
+
+def train_command(data, save_dir, *flags):
+    fixed = "--arch sltunet --criterion sltunet_ctc --optimizer adam"
+    return ["fairseq-train", data, PLUGIN, fixed, TINY, "--save-dir", save_dir, *flags]
+
+
+def train(data, save_dir, *flags, **options):
+    return run(train_command(data, save_dir, *flags), **options)
+
+
+def generate(data, model, *flags, **options):
+    return run("fairseq-generate", data, PLUGIN, "--path", model, "--gen-subset dev", *flags, **options)
+
+
+def printed(output, kind="D"):
+    """The text of fairseq's lines of one kind, in the order printed."""
+    return [line.split("\t")[-1] for line in output.splitlines() if re.match(rf"{kind}-\d+\t", line)]
+
+
+def logged(output, tag):
+    return [json.loads(line.split(" | ", 3)[3]) for line in output.splitlines() if f" | {tag} | {{" in line]
+
+
+def weights(checkpoint):
+    return torch.load(checkpoint, weights_only=True)["model"]
+
+
+def assert_same_weights(first, second, tolerance=0.0):
+    torch.testing.assert_close(weights(first), weights(second), atol=tolerance, rtol=0)
+
+
+def prepare_toy(toy, data, *flags):
+    splits = [
+        [f"--{name}", toy / f"{name}.tsv", f"--{name}-features", toy / f"{name}.h5"]
+        for name in ("train", "dev", "test")
+    ]
+    return sltunet("prepare", data, splits, *flags)
+
+
+def small_network(**options):
+    torch.manual_seed(1)
+    config = SltunetConfig(
+        **{"embed_dim": 16, "ffn_dim": 24, "heads": 2, "shared_layers": 1, "decoder_layers": 2, **options}
+    )
+    return Sltunet(config, Sizes(vocabulary=30, glosses=30, feature_width=5, ctc=True)).eval()
+
+
+def random_pairs(count, seed=0):
+    """(task, source, target, CTC labels) for every task."""
+    rng = np.random.default_rng(seed)
+
+    def tokens():
+        return np.append(rng.integers(3, 30, rng.integers(1, 12)), 2)
+
+    def clip():
+        return rng.standard_normal((rng.integers(1, 40), 5), dtype=np.float32)
+
+    return [(task, clip() if task.signed else tokens(), tokens(), tokens()[:5]) for task in Task for _ in range(count)]
+
+
+def batch_of(pairs, min_slots=0):
+    sources, targets = ({task: [pair[side] for pair in pairs if pair[0] is task] for task in Task} for side in (1, 2))
+    batch = Batch.build(sources, targets, min_slots)
+    if Task.SIGN2TEXT in batch.spans:
+        batch.ctc_task, batch.ctc_labels = Task.SIGN2TEXT, [pair[3] for pair in pairs if pair[0] is Task.SIGN2TEXT]
+    return batch
+
+
+class RunsCode:
+    """Unpickling this creates a file."""
+
+    def __init__(self, witness):
+        self.witness = witness
+
+    def __reduce__(self):
+        return os.mkdir, (str(self.witness),)

@@ -1,0 +1,132 @@
+import json
+import sys
+
+import pytest
+from helpers import run, sltunet
+from hypothesis import given
+from hypothesis import strategies as st
+from rapidfuzz.distance import Levenshtein
+
+import sltunet_fairseq
+from sltunet_fairseq.metrics.wer import align
+from sltunet_fairseq.text.cleanup import clean_phoenix_glosses
+
+TEXT_KEYS = ("bleu1", "bleu2", "bleu3", "bleu4", "rouge", "chrf")
+sentences = st.lists(st.sampled_from("abcd"), max_size=9)
+
+
+def score(*arguments):
+    return json.loads(sltunet("score", *arguments, "--json"))
+
+
+@pytest.mark.parametrize(
+    ("hypotheses", "references", "protocol", "expected"),
+    [
+        ("phoenix.dev.hyp-late", "phoenix.dev.ref", "phoenix2014t-stop", (46.45, 33.50, 26.11, 21.33, 46.99, 44.21)),
+        ("phoenix.dev.hyp-late", "phoenix.dev.ref", "phoenix2014t", (42.42, 31.60, 24.90, 20.36, 42.55, 44.17)),
+        ("phoenix.dev.hyp-early", "phoenix.dev.ref", "phoenix2014t", (40.43, 29.67, 23.04, 18.60, 41.06, 42.62)),
+        ("csl.dev.hyp", "csl.dev.ref", "csl-daily", (53.30, 40.56, 31.65, 25.27, 52.55)),
+    ],
+)
+def test_text_scores_equal_the_authors(shared, hypotheses, references, protocol, expected):
+    folder = shared / "data/outputs"
+    scores = score(folder / f"{hypotheses}.txt", folder / f"{references}.txt", "--protocol", protocol)
+    assert tuple(round(scores[key], 2) for key in TEXT_KEYS[: len(expected)]) == expected
+    assert scores["signature"].startswith(f"{protocol}|")
+
+
+def test_wer_equals_the_authors(shared):
+    files = [shared / f"data/outputs/stmc.dev.{side}.gloss" for side in ("hyp", "ref")]
+    plain = score(files, "--protocol wer")
+    assert [round(plain[key], 3) for key in ("wer", "deletions", "insertions", "substitutions")] == [
+        19.557,
+        6.964,
+        3.068,
+        9.525,
+    ]
+    assert round(score(files, "--protocol phoenix2014t-wer")["wer"], 3) == 19.536
+
+
+def test_intervals_and_the_paired_test(shared):
+    late, early, references = (
+        shared / f"data/outputs/phoenix.dev.{name}.txt" for name in ("hyp-late", "hyp-early", "ref")
+    )
+    scores = score(late, references, "--protocol phoenix2014t --intervals --baseline", early)
+    low, high = scores["intervals"]["bleu4"]
+    assert 17.5 < low < 19.5 < scores["bleu4"] < 21.5 < high < 23.5
+    assert scores["p_values"]["bleu4"] < 0.05
+    assert score(late, references, "--protocol phoenix2014t --baseline", late)["p_values"]["bleu4"] == 1
+
+
+def test_wer_breaks_ties_as_the_field_does():
+    assert sltunet_fairseq.score(["x y z a b"], ["a b c d e"], "wer")["wer"] == pytest.approx(120)
+    assert sltunet_fairseq.score(["a " * 99 + "b"], ["A " * 100], "wer")["wer"] == pytest.approx(1)
+
+
+@given(sentences, sentences)
+def test_alignment_keeps_both_sides_at_the_least_cost(reference, hypothesis):
+    pairs = align(reference, hypothesis)
+    assert [[word for word in (pair[side] for pair in pairs) if word] for side in (0, 1)] == [reference, hypothesis]
+    cost = sum(3 if None in pair else 4 * (pair[0] != pair[1]) for pair in pairs)
+    assert cost == Levenshtein.distance(reference, hypothesis, weights=(3, 3, 4))
+
+
+@pytest.mark.parametrize(
+    ("line", "cleaned"),
+    [
+        ("__ON__ loc-NORD cl-KOMMEN REGEN-PLUSPLUS __OFF__", "NORD KOMMEN REGEN"),
+        ("wie aussehen nordraum nord raum", "WIE-AUSSEHEN NORD RAUM"),
+        ("A B SCH NN HAUS C+D E", "A+B+SCH+NN HAUS C+D+E"),
+    ],
+)
+def test_phoenix_clean_up(line, cleaned):
+    assert clean_phoenix_glosses(line) == cleaned.split()
+
+
+@pytest.mark.parametrize("protocol", ["phoenix2014t", "phoenix2014t-stop", "csl-daily", "sacrebleu"])
+def test_perfect_and_empty_output(protocol):
+    references = ["das ist ein langer satz", "und hier noch ein weiterer"]
+    assert list(sltunet_fairseq.score(references, references, protocol).values.values()) == pytest.approx([100] * 7)
+    assert set(sltunet_fairseq.score(["", ""], references, protocol).values.values()) == {0}
+
+
+@pytest.mark.parametrize(
+    "hypotheses",
+    [
+        "b|one two three four\r\n\r\na|five six seven eight\r\n",
+        "\ufefffive six seven eight\none two three four",
+        "log\nS-1\tx\nH-1\t-1\tone two three four\nH-1\t-2\tworse\nH-0\t-1\tfive six seven eight\n",
+    ],
+)
+def test_outputs_are_matched_by_id(tmp_path, hypotheses):
+    (tmp_path / "hyp").write_text(hypotheses, newline="")
+    (tmp_path / "ref").write_text("a|five six seven eight\nb|one two three four\n")
+    assert score(tmp_path / "hyp", tmp_path / "ref", "--protocol sacrebleu")["bleu4"] == pytest.approx(100)
+
+
+@pytest.mark.parametrize(
+    ("hypotheses", "references", "protocol", "message"),
+    [
+        ("a\n", "a\nb\n", "wer", "has 1 sentences but"),
+        ("x|a\n", "y|a\n", "wer", "lacks the id y"),
+        ("x|a\nx|b\n", "x|a\n", "wer", "line 2: the id x occurs twice"),
+        ("ok\nwet@@ ter\n", "ok\nwetter\n", "phoenix2014t", "sentence 2: holds the subword mark @@"),
+        ("▁wet ter\n", "wetter\n", "sacrebleu", "subword mark ▁"),
+        ("他今年四岁。\n", "他今年四岁。\n", "sacrebleu", "use --protocol csl-daily"),
+        ("他今年四岁。\n", "他今年四岁。\n", "wer", "use --protocol csl-daily"),
+        ("H-0\t-1\ta\nH-2\t-1\tb\n", "a\nb\n", "wer", "has no line H-1"),
+        ("a\n", "a\n", "bleu", "choose from phoenix2014t,"),
+        ("", "", "wer", "nothing to score"),
+    ],
+)
+def test_what_cannot_be_scored_is_refused(tmp_path, hypotheses, references, protocol, message):
+    (tmp_path / "hyp").write_text(hypotheses)
+    (tmp_path / "ref").write_text(references)
+    assert message in sltunet("score", tmp_path / "hyp", tmp_path / "ref", "--protocol", protocol, fails=True)
+
+
+def test_help_and_scoring_do_not_import_torch(tmp_path):
+    (tmp_path / "text").write_text("a b c d\n")
+    for arguments in ("--help", ["score", tmp_path / "text", tmp_path / "text", "--protocol sacrebleu"]):
+        (tmp_path / "torch.py").write_text("raise SystemExit('torch was imported')")
+        assert run(sys.executable, "-m sltunet_fairseq", arguments, cwd=tmp_path)

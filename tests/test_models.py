@@ -1,0 +1,181 @@
+"""Exported models and the Python API."""
+
+import json
+import re
+import shutil
+import sys
+from itertools import pairwise
+from pathlib import Path
+from types import SimpleNamespace
+
+import h5py
+import numpy as np
+import pytest
+import torch
+from helpers import generate, printed, sltunet, train
+
+import sltunet_fairseq
+from sltunet_fairseq import UserError
+from sltunet_fairseq.data.prepared import Corpus
+from sltunet_fairseq.files import read_lines
+from sltunet_fairseq.saved.model_files import average, load_model
+from sltunet_fairseq.search.timing import GlossSpan, gloss_spans
+from sltunet_fairseq.text.learn import learn_vocabulary
+
+STORED = Path(__file__).parent / "stored"
+
+
+@pytest.fixture(scope="module")
+def clips(toy):
+    with h5py.File(toy / "dev.h5") as file:
+        return [file[f"dev-{row}"][()] for row in range(len(file))]
+
+
+def test_averaging(trained):
+    paths = [*trained.glob("checkpoint.best_*"), trained / "model"]
+    exactly = {"atol": 0, "rtol": 0}
+    torch.testing.assert_close(average(paths).weights, average(paths[::-1]).weights, **exactly)
+    torch.testing.assert_close(average(paths[:1] * 3).weights, load_model(paths[0]).weights, **exactly)
+    first, second, mean = (load_model(path).weights["embedding"] for path in paths)
+    torch.testing.assert_close(mean, (first + second) / 2)
+    with pytest.raises(UserError, match="differ in architecture"):
+        average([paths[0], STORED / "v1/model"])
+
+
+def test_an_exported_model_needs_nothing_else(trained, tmp_path):
+    sltunet("export", trained, tmp_path / "first")
+    moved = (tmp_path / "first").rename(tmp_path / "moved")
+    card = json.loads((moved / "model.json").read_text())
+    (moved / "model.json").write_text(json.dumps(card | {"data": "/gone"}))
+    assert (
+        sltunet("translate", moved, "-", input="today north rain\r\n\r\n")
+        == "there will be some rain in the north today\n\n"
+    )
+    assert "already exists" in sltunet("export", trained, moved, fails=True)
+    (moved / "model.json").write_text(json.dumps(card | {"version": 2}))
+    assert "upgrade sltunet_fairseq" in sltunet("translate", moved, input="A", fails=True)
+
+
+def test_every_kind_of_input_gives_the_same_output(toy, data, model, clips, tmp_path):
+    loaded = sltunet_fairseq.load(model)
+    expected = loaded.translate(toy / "dev.h5")
+    with h5py.File(tmp_path / "rows.h5", "w") as file:
+        file.update({str(row): clip for row, clip in enumerate(clips)})
+    (tmp_path / "folder").mkdir()
+    for row, clip in enumerate(clips):
+        np.save(tmp_path / f"folder/{row}.npy", clip)
+    for inputs in (clips, list(map(torch.tensor, clips)), str(tmp_path / "rows.h5"), tmp_path / "folder"):
+        assert loaded.translate(inputs) == expected
+    assert loaded.translate(clips[3]) == loaded.translate([str(tmp_path / "folder/3.npy")]) == [expected[3]]
+    assert loaded.translate([clips[3], clips[3]], batch_size=1) == loaded.translate([clips[3], clips[3]])
+    assert loaded.translate([]) == []
+    assert (
+        loaded.score(clips, data / "dev.text").values
+        == sltunet_fairseq.score(expected, data / "dev.text", "sacrebleu").values
+    )
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"ctc_weight": 0.4}, {"ctc_weight": 1}, {"ctc_weight": 1, "beam": 1}, {"mbr": 16}]
+)
+def test_every_search_recognises(data, model, clips, options):
+    torch.manual_seed(0)
+    assert sltunet_fairseq.load(model).score(clips, data / "dev.gloss", "sign2gloss", **options)["wer"] < 8
+
+
+def test_json_lines_have_ids_candidates_and_spans(toy, model, clips):
+    for task in ("sign2gloss", "sign2text", "cascade"):
+        rows = [
+            json.loads(line)
+            for line in sltunet("translate", model, toy / "dev.h5", "--json --nbest 2 --task", task).splitlines()
+        ]
+        assert [row["id"] for row in rows] == [f"dev-{number}" for number in range(31)]
+        for row, clip in zip(rows, clips, strict=True):
+            assert row["nbest"][0] == {"text": row["text"], "score": row["score"]}
+            assert row["nbest"][1]["score"] < row["score"] < 0
+            assert task != "sign2gloss" or [span["gloss"] for span in row["glosses"]] == row["text"].split()
+            assert (row["glosses"][0]["start"], row["glosses"][-1]["end"]) == (0, len(clip))
+            assert all(first["end"] == second["start"] for first, second in pairwise(row["glosses"]))
+
+
+def test_spans_follow_the_signing():
+    vocabulary = learn_vocabulary(["RAIN SUN"] * 3, [])
+    rain, sun, end = vocabulary.encode(["RAIN SUN"], "gloss")[0]
+    blank = len(vocabulary)
+    log_probs = np.log(np.eye(blank + 1)[[blank, rain, blank, blank, sun, blank, end]] + 1e-3)  # the first is the tag's
+    assert gloss_spans(log_probs, None, vocabulary, 11, 2) == [GlossSpan("RAIN", 0, 4), GlossSpan("SUN", 4, 11)]
+
+
+@pytest.mark.parametrize(
+    ("inputs", "task", "message"),
+    [
+        (np.ones((9, 7)), None, "is 7 wide, but the model takes 24"),
+        (np.ones((24, 9)), None, "is transposed"),
+        (np.full((9, 24), np.nan), None, "NaN"),
+        (np.ones((9, 24)), "gloss2text", "takes text, but the input is features"),
+        ("lost.h5", None, "lost.h5: no such file"),
+        (["A" * 4001], None, "the limit is 4,000"),
+        ("clip.mp4", None, "reads features, not videos"),
+    ],
+)
+def test_bad_input(model, inputs, task, message):
+    with pytest.raises(UserError, match=message):
+        sltunet_fairseq.load(model).translate(inputs, task)
+
+
+def test_a_hub_id_is_downloaded(model, monkeypatch):
+    hub = SimpleNamespace(snapshot_download=lambda name, allow_patterns: {"someone/signs": model}[name])
+    monkeypatch.setitem(sys.modules, "huggingface_hub", hub)
+    assert "cascade" in sltunet_fairseq.load("someone/signs").tasks
+    with pytest.raises(UserError, match="the Hub does not serve it"):
+        sltunet_fairseq.load("someone/else")
+
+
+def test_tuning_is_stored_and_used(data, model, tmp_path):
+    shutil.copytree(model, tmp_path / "model")
+    assert "sign2gloss: ctc_weight" in sltunet("tune", tmp_path / "model", data)
+    card = json.loads((tmp_path / "model/model.json").read_text())
+    assert set(card["search"]["sign2gloss"]) == {"lenpen", "ctc_weight"}
+    card["search"]["sign2text"]["lenpen"] = -9
+    (tmp_path / "model/model.json").write_text(json.dumps(card))
+    short = printed(generate(data, tmp_path / "model"))
+    assert short == sltunet_fairseq.load(model).translate(Corpus(data).split("dev").features.path, lenpen=-9)
+    assert short != read_lines(data / "dev.text")
+
+
+def test_a_warm_start_on_another_vocabulary_and_width(toy, model, clips, tmp_path):
+    (tmp_path / "table").write_text((toy / "dev.tsv").read_text().replace("rain", "drizzle"))
+    with h5py.File(tmp_path / "f.h5", "w") as file:
+        file.update({str(row): clip[:, :10] for row, clip in enumerate(clips)})
+    sltunet(
+        "prepare",
+        tmp_path / "data",
+        [[f"--{name}", tmp_path / "table", f"--{name}-features", tmp_path / "f.h5"] for name in ("train", "dev")],
+    )
+    log = train(tmp_path / "data", tmp_path / "run", "--max-update 1 --lr 1e-9 --init-from", model)
+    assert re.search(r"kept \d+ of \d+ units in embedding", log)
+    assert "not taken from there: front_end.mean, front_end.deviation, front_end.project.weight\n" in log
+    tuned = sltunet_fairseq.load(tmp_path / "run/checkpoint_last.pt")
+    assert tuned.translate("TODAY NORTH SNOW") == ["there will be some snow in the north today"]
+
+
+def test_back_translation(data, model, tmp_path):
+    (tmp_path / "text").write_text(f"there may be no snow on the coast today\n\n{read_lines(data / 'dev.text')[0]}\n")
+    assert "left out 1 lines" in sltunet("back-translate", model, tmp_path / "text", data, tmp_path / "more")
+    split = Corpus(tmp_path / "more").split("train")
+    assert (len(split.mt_sizes), split.mt["foreign"][620]) == (621, "today coast snow neg-have maybe")
+    assert split.clip(0).shape == Corpus(data).split("train").clip(0).shape
+
+
+def test_what_version_1_stored_still_opens(tmp_path):
+    stored = STORED / "v1"
+    expected = read_lines(stored / "dev.output")
+    assert printed(generate(stored / "data", stored / "run/checkpoint_last.pt")) == expected
+    assert [
+        each.text
+        for each in sltunet_fairseq.load(stored / "model").decode_split(
+            Corpus(stored / "data").split("dev"), "sign2text"
+        )
+    ] == expected
+    shutil.copytree(stored / "run", tmp_path / "run")
+    assert "@ 150 updates)" in train(stored / "data", tmp_path / "run", "--max-update 151")
