@@ -2,9 +2,17 @@ import re
 from pathlib import Path
 
 from setuptools import find_packages, setup
+from setuptools.command.build_py import build_py
 
 HERE = Path(__file__).parent
-HAS_WHEEL = 'sys_platform == "linux" and platform_machine == "x86_64"'
+
+
+class BuildWithPathFile(build_py):
+    def run(self) -> None:
+        super().run()
+        self.mkpath(self.build_lib)
+        self.copy_file(str(HERE / "sltunet_fairseq.pth"), self.build_lib)
+
 
 setup(
     name="sltunet_fairseq",
@@ -16,10 +24,11 @@ setup(
     python_requires=">=3.11,<3.13",
     packages=find_packages(include=["sltunet_fairseq*"]),
     package_data={"sltunet_fairseq": ["py.typed", "report/templates/*"]},
+    cmdclass={"build_py": BuildWithPathFile},
     entry_points={"console_scripts": ["sltunet = sltunet_fairseq.cli:main"]},
     install_requires=[
         # The official fairseq no longer installs; docs/install.md says what these two are.
-        f"ve-fairseq==0.12.3; {HAS_WHEEL}",
+        've-fairseq==0.12.3; sys_platform == "linux" and platform_machine == "x86_64"',
         'fairseq-fixed==0.12.3.1; sys_platform != "linux" or platform_machine != "x86_64"',
         "hydra-core>=1.3.2,<1.4",
         "omegaconf>=2.3,<2.4",

@@ -70,3 +70,58 @@ def trained(once, data):
 @pytest.fixture(scope="session")
 def model(trained):
     return trained / "model"
+
+
+@pytest.fixture(scope="session")
+def translators(once, toy):
+    """Small random pretrained models, with a tokenizer that also knows words outside the toy corpus."""
+    transformers = pytest.importorskip("transformers")
+    words = sorted({*(toy / "mt.target").read_text().split(), "unused", "words"})
+    units = [(unit, -1.0) for unit in ("▁", *(f"▁{word}" for word in words))] + [
+        (letter, -5.0) for letter in "abcdefghijklmnopqrstuvwxyz-,"
+    ]
+
+    def make(folder):
+        torch.manual_seed(1)
+        specials = [(name, 0.0) for name in ("<s>", "<pad>", "</s>", "<unk>")]
+        tokenizer = transformers.MBartTokenizer(
+            vocab=[*specials, *units, ("de_DE", 0.0), ("zh_CN", 0.0), ("en_XX", 0.0), ("<mask>", 0.0)]
+        )
+        sizes = {
+            f"{side}_{name}": size
+            for side in ("encoder", "decoder")
+            for name, size in (("layers", 1), ("attention_heads", 2), ("ffn_dim", 32))
+        }
+        config = transformers.MBartConfig(
+            vocab_size=len(tokenizer), d_model=32, scale_embedding=True, init_std=0.3, **sizes
+        )
+        models = {"mbart": (transformers.MBartForConditionalGeneration(config), tokenizer)}
+        models["mbart"][0].final_logits_bias.normal_()
+        tokenizer = transformers.T5Tokenizer(vocab=[*specials[1:], *units], extra_ids=0)
+        for name, tied in (("t5", True), ("untied-t5", False)):
+            sizes = {"d_model": 32, "d_kv": 8, "d_ff": 32, "num_layers": 1, "num_heads": 2, "initializer_factor": 3.0}
+            config = transformers.T5Config(
+                vocab_size=len(tokenizer), tie_word_embeddings=tied, decoder_start_token_id=0, **sizes
+            )
+            models[name] = transformers.T5ForConditionalGeneration(config), tokenizer
+            if not tied:  # as in T5 1.1, Flan-T5 and mT5
+                models[name][0].lm_head.weight = torch.nn.Parameter(torch.randn(len(tokenizer), 32))
+        for name, parts in models.items():
+            for part in parts:
+                part.save_pretrained(folder / name)
+
+    return once("translators", make)
+
+
+@pytest.fixture(scope="session")
+def toy_videos(once):
+    """A toy corpus of 200 + 10 + 10 sentences, with a video for each."""
+    videos = pytest.importorskip("videos")
+
+    def make(folder):
+        sltunet("demo-corpus", folder, "--sentences 200")
+        for table in folder.glob("*.tsv"):
+            for name, _, glosses, _ in (line.split("\t") for line in table.read_text().splitlines()[1:]):
+                videos.write_video(folder / f"{name}.mp4", videos.signed(glosses, 10))
+
+    return once("toy_videos", make)

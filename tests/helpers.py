@@ -37,8 +37,8 @@ def run(*parts, fails=False, env=None, **options):
     """A real process. Whatever happens, users see no traceback and no deprecation noise."""
     options = {"capture_output": True, "text": True, "timeout": 600, **options}
     done = subprocess.run(words(*parts), env=ENVIRONMENT | (env or {}), **options)
-    assert bool(done.returncode) == fails, done.stdout[-3000:] + done.stderr[-3000:]
-    assert not re.search(r"Traceback|Warning", done.stderr), done.stderr[-3000:]
+    assert bool(done.returncode) == fails, done.stdout[-300:] + done.stderr[-1200:]
+    assert not re.search("Traceback|Warning", done.stderr), done.stderr[-1200:]
     return done.stderr if fails else done.stdout
 
 

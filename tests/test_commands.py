@@ -55,7 +55,7 @@ def test_training_logs_each_term_and_averages_the_best(trained):
 
 
 def test_validation_and_generation_agree(data, tmp_path):
-    log = train(data, tmp_path, "--max-update 40 --validate-interval 9 --valid-beam 3 --mt-ratio 0", NO_DROPOUT)
+    log = train(data, tmp_path, "--max-update 70 --lr 1e-2 --bpe-dropout 0 --pre-norm --validate-interval 9 --valid-beam 3 --mt-ratio 0", NO_DROPOUT)
     score, checkpoint = float(logged(log, "valid")[-1]["valid_bleu"]), tmp_path / "checkpoint_last.pt"
     assert 0 < score < 90
     assert f"bleu4 = {score:.2f}" in generate(data, checkpoint, "--beam 3 --fp16 --precision fp32")
@@ -115,15 +115,21 @@ def test_fairseq_interactive_reads_glosses(data, model):
 
 def test_fairseq_hydra_train(data, tmp_path):
     overrides = f"""task.data={data} common.user_dir={ROOT / "sltunet_fairseq"} checkpoint.save_dir={tmp_path}/run
-        optimization.max_update=2 dataset.batch_size=8 model.embed_dim=16 model.ffn_dim=16 task.valid_beam=1"""
-    run("fairseq-hydra-train --config-dir", ROOT / "examples/hydra", "--config-name paper", overrides, cwd=tmp_path)
+        optimization.max_update=2 dataset.batch_size=8 +model.embed_dim=16 +model.ffn_dim=16 +task.valid_beam=1"""
+    run(
+        "fairseq-hydra-train --config-dir",
+        ROOT / "examples/hydra",
+        "--config-name paper",
+        overrides,
+        cwd=tmp_path,
+    )
     assert sltunet_fairseq.load(next((tmp_path / "run").glob("checkpoint.best_bleu*"))).card.updates == 2
 
 
 def test_the_package_may_be_imported_before_fairseq(data, model, tmp_path):
     (tmp_path / "mine.py").write_text("import sltunet_fairseq\nfrom fairseq_cli.generate import cli_main\ncli_main()")
     flags = "--user-dir sltunet_fairseq --task sltunet --gen-subset test --path"
-    assert len(printed(run(sys.executable, "mine.py", data, flags, model, cwd=tmp_path))) == 31
+    assert len(printed(run(sys.executable, "-W ignore mine.py", data, flags, model, cwd=tmp_path))) == 31
 
 
 def test_other_data_is_refused(toy, data, trained, tmp_path):

@@ -13,6 +13,7 @@ COMMON = """
 SMALL = """
     --pre-norm --normalize-features --temporal-kernel 5 --modality-layers 1 --shared-layers 2 --decoder-layers 3
     --adam-betas (0.9,0.98) --weight-decay 0.05 --clip-norm 1 --lr-scheduler cosine
+    --tempo-change 0.2 --feature-shift 0.5 --feature-scale 0.3
 """
 PRESETS = {
     "paper": """
@@ -25,9 +26,9 @@ PRESETS = {
         --batch-size 256 --max-update 5000 --save-interval-updates 500 --keep-best-checkpoints 3
     """,
     "cpu": f"""{SMALL}
-        --embed-dim 128 --ffn-dim 512 --dropout 0.1 --input-dropout 0.1 --attention-dropout 0 --activation-dropout 0.1
-        --lr 3e-3 --warmup-updates 300 --tempo-change 0.2 --feature-shift 0.5
-        --max-tokens 2000 --max-update 4000 --save-interval-updates 400 --keep-best-checkpoints 3 --valid-beam 4
+        --embed-dim 128 --ffn-dim 512 --dropout 0.15 --input-dropout 0.1 --attention-dropout 0 --activation-dropout 0.1
+        --bpe-dropout 0.1 --bpe-dropout-share 0.3 --lr 3e-3 --warmup-updates 300
+        --max-tokens 2000 --max-update 3000 --save-interval-updates 300 --keep-best-checkpoints 3 --valid-beam 4
     """,
 }
 TUNED = ("quick", "cpu")  # their search is tuned on dev after training

@@ -30,7 +30,9 @@ def _score(model: Model, dev: Split, task: Task, protocol: ScoringProtocol, sear
     return main.scores(protocol.statistics(main, hypotheses, references).sum(axis=0).tolist())[protocol.main_key]
 
 
-def tune(saved: SavedModel, corpus: Corpus, say: Callable[[str], object], device: str | None = None) -> None:
+def tune(
+    saved: SavedModel, corpus: Corpus, say: Callable[[str], object], device: str | None = None, only: Sequence[str] = ()
+) -> None:
     """One option after another, for each task that the dev split can score. The result goes into the model's card."""
     model = Model(saved, choose_device(device))
     model.card.open(corpus, saved.where, same_vocabulary=False)
@@ -41,6 +43,8 @@ def tune(saved: SavedModel, corpus: Corpus, say: Callable[[str], object], device
         search: dict[str, Any] = {}
         measure = partial(_score, model, dev, task, protocol)
         for name, values in _grid(model, task).items():
+            if only and name not in only:
+                continue
             scores = {value: measure(search | {name: value}) for value in values}
             search[name] = (min if protocol.is_wer else max)(scores, key=scores.__getitem__)
             tried = ", ".join(f"{value:g}: {score:.2f}" for value, score in sorted(scores.items()))

@@ -54,8 +54,9 @@ def translate(
 @click.command()
 @click.argument("model", type=PATH)
 @click.argument("data", type=PATH)
+@click.option("--only", multiple=True, type=click.Choice(["lenpen", "ctc_weight", "beam"]), help="Tune just this.")
 @device_option
-def tune(model: Path, data: Path, device: str | None) -> None:
+def tune(model: Path, data: Path, only: tuple[str, ...], device: str | None) -> None:
     """Tune the length penalty and the CTC weight on DATA's dev split, and store them in MODEL."""
     from ..api import tuning
     from ..data.prepared import Corpus
@@ -66,7 +67,7 @@ def tune(model: Path, data: Path, device: str | None) -> None:
     if not (model / CARD).is_file():
         raise UserError(f"{model}: not an exported model; make one with `sltunet export`")
     saved = load_model(model)
-    tuning.tune(saved, Corpus(data), click.echo, device)
+    tuning.tune(saved, Corpus(data), click.echo, device, only)
     with replacing(model / CARD) as scratch:
         write_json(scratch, saved.card.to_json())
 

@@ -41,6 +41,9 @@ class PretrainedTranslator(nn.Module):
         )
         self.config = transformers.AutoConfig.for_model(**(settings | rates))
         self.model = transformers.AutoModelForSeq2SeqLM.from_config(self.config, dtype=torch.float32)
+        # T5's configuration always claims tied embeddings. transformers unties them when a checkpoint shows otherwise.
+        if description["own_output"]:
+            self.model.lm_head.weight = nn.Parameter(self.model.lm_head.weight.detach().clone())
         for module in self.model.modules():
             module.__class__ = {nn.Linear: Linear, nn.Dropout: _CheapDropout}.get(type(module), type(module))
 

@@ -77,7 +77,7 @@ def adapt(root: DictConfig, task: DictConfig) -> None:
                 common[name] = False
             root.distributed_training.tpu = root.distributed_training.fp16 = False
         if root.get("optimizer") is not None and root.optimizer._name == "adam":
-            root.optimizer._name = "sltunet_adam"
+            root.optimizer = {**root.optimizer, "_name": "sltunet_adam"}
         # torch's DDP stalls when one process's batch leaves an encoder unused.
         if root.distributed_training.ddp_backend in ("pytorch_ddp", "c10d"):
             root.distributed_training.ddp_backend = "legacy_ddp"

@@ -25,6 +25,9 @@ class FairseqNetwork(BaseFairseqModel):
     def build_model(cls, cfg: Any, task: Any) -> "FairseqNetwork":
         raise UserError(f"--arch {cfg._name} needs --task sltunet")  # that task builds it
 
+    def __repr__(self) -> str:
+        return f"{self.card.arch} {self.card.config}"  # fairseq logs this; torch's own is 200 lines
+
     def half(self) -> Self:
         return self  # weights stay fp32; half precision is autocast
 

@@ -73,8 +73,7 @@ def prune_translator(name: str, language: str, glosses: WordVocabulary, texts: S
         **({"forced_eos_token_id": None} if is_mbart else {}),
     }
     description = json.loads(config.to_json_string(use_diff=False)) | ids
-    # transformers reads "not tied" as "do not rescale the output", and then forgets that it was not tied.
-    description["tie_word_embeddings"] = model.get_output_embeddings().weight is model.get_input_embeddings().weight
+    description["own_output"] = model.get_output_embeddings().weight is not model.get_input_embeddings().weight
     return PrunedTranslator(
         vocabulary,
         description,
