@@ -46,8 +46,10 @@ extract_features() {
   done
 }
 train_smkd() {
-  extract_features smkd 10 --batch-size 2 --lr 1e-4 --weight-decay 1e-4 --lr-scheduler manual \
-    --epoch2lr "{'1-20': 1e-4, '21-35': 2e-5, '36-40': 4e-6}" --max-epoch 40 --valid-beam 10 --keep-best-checkpoints 5
+  local rates  # one for each epoch: a fifth after 20 epochs, and again after 35
+  rates=$(printf '1e-4,%.0s' {1..20}; printf '2e-5,%.0s' {1..15}; echo 4e-6)
+  extract_features smkd 10 --batch-size 2 --lr "$rates" --weight-decay 1e-4 --max-epoch 40 --valid-beam 10 \
+    --keep-best-checkpoints 5
 }
 
 # Stage 2: the paper's MT preprocessing, if there is MT text. The arguments are `tokenize`'s for the target side.

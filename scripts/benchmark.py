@@ -36,6 +36,8 @@ CASES = [*TRAINING, "search", "one-sentence", "validation", "prepare"]
 LENGTH = "--beam 8 --min-len 24 --max-len-b 24 --required-batch-size-multiple 1 --quiet --gen-subset dev"
 PORT_TRAINING = "--fp16 --fp16-init-scale 8 --num-workers 10" if GPU else ""
 PORT_SEARCH = "--batch-size 519" if GPU else "--batch-size 64"
+HARDWARE = torch.cuda.get_device_name() if GPU else f"{torch.get_num_threads()} CPU threads"
+HEADER = f"# {HARDWARE}, torch {torch.__version__}\n{'case':<14}{'measure':<34}{'port':>10}{'ours':>10}{'gain':>9}"
 
 
 @dataclass
@@ -63,6 +65,13 @@ def run(command: str) -> Run:
     if status:
         sys.exit(f"{''.join(line for _, line in lines[-20:])}\nfailed: {command}")
     return Run(lines, time.perf_counter() - began, usage.ru_maxrss / 2**20)
+
+
+def sentence_rate(generation: Run) -> tuple[int, float]:
+    """How many sentences fairseq-generate translated, and how many in a second of search."""
+    log = "".join(line for _, line in generation.lines)
+    ((count, rate),) = re.findall(r"Translated ([\d,]+) sentences .*\(([\d.]+) sentences/s", log)
+    return int(count.replace(",", "")), float(rate)
 
 
 def show(case: str, measure: str, port: float, ours: float, higher_is_better: bool = False) -> None:
@@ -149,13 +158,7 @@ class Benchmark:
                     f"fairseq-generate {flags[0]} --path {save_dir}/checkpoint_last.pt {LENGTH} {batch} --distributed-world-size 1"
                 )
             )
-        found = [
-            re.search(
-                r"Translated ([\d,]+) sentences .*\(([\d.]+) sentences/s", "".join(line for _, line in each.lines)
-            )
-            for each in runs
-        ]
-        counts, rates = ([float(match[group].replace(",", "")) for match in found if match] for group in (1, 2))
+        counts, rates = zip(*map(sentence_rate, runs), strict=True)
         if single:
             show(case, "ms per sentence", *(1000 / rate for rate in rates))
         else:
@@ -193,10 +196,7 @@ def main() -> None:
     args = parser.parse_args()
     if unknown := set(args.cases) - set(CASES):
         parser.error(f"no case {min(unknown)}")
-    print(
-        f"# {torch.cuda.get_device_name() if GPU else f'{torch.get_num_threads()} CPU threads'}, torch {torch.__version__}"
-    )
-    print(f"{'case':<14}{'measure':<34}{'port':>10}{'ours':>10}{'gain':>9}")
+    print(HEADER)
     with tempfile.TemporaryDirectory() as scratch:
         benchmark = Benchmark((args.work or Path(scratch)).resolve(), args.corpus, args.updates, args.dev_repeats)
         for case in args.cases or ["train", "search"]:

@@ -27,7 +27,8 @@ def read_text(path: Path) -> str:
         raise UserError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from error
     if "\0" in text:
         raise UserError(f"{path}: not UTF-8 text; save the file as UTF-8")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    # A stray carriage return inside a line, which MT corpora have, is only white space.
+    return text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
 
 
 def read_lines(path: Path) -> list[str]:

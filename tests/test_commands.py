@@ -55,7 +55,12 @@ def test_training_logs_each_term_and_averages_the_best(trained):
 
 
 def test_validation_and_generation_agree(data, tmp_path):
-    log = train(data, tmp_path, "--max-update 70 --lr 1e-2 --bpe-dropout 0 --pre-norm --validate-interval 9 --valid-beam 3 --mt-ratio 0", NO_DROPOUT)
+    log = train(
+        data,
+        tmp_path,
+        "--max-update 70 --lr 1e-2 --bpe-dropout 0 --pre-norm --validate-interval 9 --valid-beam 3 --mt-ratio 0",
+        NO_DROPOUT,
+    )
     score, checkpoint = float(logged(log, "valid")[-1]["valid_bleu"]), tmp_path / "checkpoint_last.pt"
     assert 0 < score < 90
     assert f"bleu4 = {score:.2f}" in generate(data, checkpoint, "--beam 3 --fp16 --precision fp32")
@@ -80,7 +85,7 @@ def test_any_two_kinds_of_data_train(toy, tmp_path, columns, features, tasks, me
         for name in ("train", "dev")
     ]
     sltunet("prepare", tmp_path / "data", splits)
-    log = train(tmp_path / "data", tmp_path / "run", "--max-update 1 --keep-best-checkpoints 1")
+    log = train(tmp_path / "data", tmp_path / "run", "--max-update 1 --keep-best-checkpoints 1 --lr-scheduler manual")
     assert f"valid_{metric}" in logged(log, "valid")[0]
     (best,) = (tmp_path / "run").glob(f"checkpoint.best_{metric}_*")
     assert sltunet_fairseq.load(best).tasks == tasks

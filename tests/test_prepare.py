@@ -187,7 +187,7 @@ def test_real_poses(shared, tmp_path, name, hand, shoulders, shape):
 def test_the_summary_and_the_vocabulary(tmp_path):
     (tmp_path / "train").write_text("id,gloss,text\na,A B C D E F,abc\nb,,abc abc\n")
     (tmp_path / "dev").write_text("id,gloss,text\nc,A,abc\nd,B,ŋ\n")
-    (tmp_path / "en").write_text("with\ta tab\n\nlast\n")
+    (tmp_path / "en").write_text("with\ta\rtab\n\nlast\n")
     (tmp_path / "de").write_text("mit\nleer\nletzte\n")
     features = write_h5(tmp_path / "f.h5", {"a": CLIPS[0][:2], "b": CLIPS[1], "c": CLIPS[1], "d": CLIPS[2]})
     splits = [[f"--{name}", tmp_path / name, f"--{name}-features", features] for name in ("train", "dev")]
@@ -208,9 +208,12 @@ def test_the_summary_and_the_vocabulary(tmp_path):
     assert "already exists" in sltunet("prepare", tmp_path / "data", splits, fails=True)
 
 
-def test_a_sentence_past_the_limit_is_refused(tmp_path):
-    (tmp_path / "t").write_text(f"id,gloss,text\na,A,{'x' * 4001}\n")
-    assert "line 2: 4,001 characters" in prepare(tmp_path, None, table=tmp_path / "t", fails=True)
+@pytest.mark.parametrize(
+    ("row", "message"), [(f"b,B,{'x' * 4001}", "line 3: 4,001 characters"), ("Total,,", "line 3: has neither")], ids=["long", "bare"]
+)
+def test_rows_that_cannot_be_used_are_refused(tmp_path, row, message):
+    (tmp_path / "t").write_text(f"id,gloss,text\na,A,a\n{row}\n")
+    assert message in prepare(tmp_path, None, table=tmp_path / "t", fails=True)
 
 
 class NestedPickle:

@@ -1,5 +1,6 @@
 """The `sltunet` command. Each subcommand imports what it needs when it runs, so that help and scoring start at once."""
 
+import io
 import sys
 from typing import Any
 
@@ -26,6 +27,8 @@ class _Commands(click.Group):
 @click.version_option(__version__)
 def main() -> None:
     """Sign language translation: prepare a corpus, train on it with fairseq, translate and score."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # as all our files are, whatever the locale
 
 
 for _command in (

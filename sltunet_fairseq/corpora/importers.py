@@ -67,6 +67,9 @@ def check_rows(annotations: Annotations, split: str, faults: Faults) -> None:
         faults.add(
             annotations.path, "has neither glosses nor text", "name their columns with --column gloss=NAME or text=NAME"
         )
+    for place, *cells in zip(annotations.places, *sides, strict=True) if sides else ():
+        if not any(cells):
+            faults.add(place, "has neither glosses nor text", "fill in or delete that row")
     for lines in sides:
         check_sentences(lines, annotations.places, faults)
         marked = [place for line, place in zip(lines, annotations.places, strict=True) if "@@ " in line]

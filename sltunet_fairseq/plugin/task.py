@@ -1,14 +1,11 @@
 """The `sltunet` task: the hooks through which fairseq's commands drive the rest of the package."""
 
 import logging
-import math
 from argparse import ArgumentParser
-from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from fairseq.tasks import FairseqTask, register_task
 from torch import Tensor
@@ -26,7 +23,7 @@ from ..saved.card import Card, choose_task
 from ..search.options import SearchOptions
 from ..search.translator import Member, Translator
 from ..task import EVAL_TASKS, Task, stages
-from . import config
+from . import config, steps
 from .building import build_new, training_tasks
 from .criterion import EMPTY_LOG, Log, SltunetCriterion
 from .dictionary import TextDictionary
@@ -70,7 +67,7 @@ class SltunetTask(FairseqTask):
         self.history = History(self.root.optimization.max_update)
         self._saved_card: Card | None = None
         self._epochs: TrainingEpochs | None = None
-        self._ready = False
+        self._compile: str = cfg.compile
         self.dictionary = TextDictionary()
 
     @property
@@ -169,72 +166,25 @@ class SltunetTask(FairseqTask):
     def train_step(
         self, sample: Sample, model: Any, criterion: SltunetCriterion, optimizer: Any, update_num: int, **_: object
     ) -> tuple[Tensor, int, Log]:
-        self.card.updates = update_num + 1
-        if not len(sample["indices"]):
-            return torch.zeros(()), 0, EMPTY_LOG
-        device = model.network.device
-        if not self._ready:
-            self._ready = True
-            wanted = self.cfg.compile == "on" or (self.cfg.compile == "auto" and device.type == "cuda")
-            if wanted and runtime.can_compile(device):
-                model.network.compile_layers()
-                criterion.objective.compile()
-        # Both errors leave as SystemExit: fairseq would skip the batch in silence, or save a crash checkpoint.
-        try:
-            with runtime.autocast(device, self.precision):
-                loss, size, log = criterion(model, sample)
-            optimizer.backward(loss)
-        except RuntimeError as error:
-            if not runtime.is_out_of_memory(error):
-                raise
-            raise SystemExit(
-                f"error: a batch of {len(sample['indices']):,} examples does not fit in memory; lower --batch-size or "
-                "--max-tokens, and raise --update-freq to keep the size of an update"
-            ) from None
-        log = criterion.to_numbers(log)
-        if not math.isfinite(log["loss"]):
-            raise SystemExit(
-                f"error: the loss of update {update_num + 1} is not finite for {self._blame(sample, model, criterion)}"
-            )
-        return loss, size, log
-
-    def _blame(self, sample: Sample, model: Any, criterion: SltunetCriterion) -> str:
-        """A NaN spreads along its row, so each example is tried alone."""
         assert self._epochs is not None
-        examples, indices = self._epochs.data.examples, sample["indices"].tolist()
-        model.eval()
-        with torch.no_grad(), runtime.autocast(model.network.device, self.precision):
-            alone = [criterion(model, {"indices": [index], "batch": examples.batch([index])})[0] for index in indices]
-        guilty = [index for index, loss in zip(indices, alone, strict=True) if not loss.isfinite()] or indices
-        names = ", ".join(map(examples.name, guilty[:10])) + (
-            f" and {len(guilty) - 10:,} more" if len(guilty) > 10 else ""
-        )
-        return f"{names}; check their features, add --normalize-features, or lower --lr"
+        if self._compile == "on" or (self._compile == "auto" and model.network.device.type == "cuda"):
+            steps.compile_if_possible(model, criterion)
+        self._compile, self.card.updates = "off", update_num + 1
+        return steps.train(sample, model, criterion, optimizer, self.precision, self._epochs.data.examples)
 
     def valid_step(self, sample: Sample, model: Any, criterion: SltunetCriterion) -> tuple[Tensor, int, Log]:
-        log: Counter[str] = Counter(EMPTY_LOG)
         if not len(sample["indices"]):
-            return torch.zeros(()), 0, {**log, **self.dev_score.log()}
+            return torch.zeros(()), 0, EMPTY_LOG | self.dev_score.log()
         window: Window = sample["window"]
         model.eval()
         is_mt = self.eval_task == Task.MT
-        examples = self._examples(
-            window.split,
-            [task for task in self.trained_tasks if task in window.split.tasks and (task is Task.MT) == is_mt],
-        )
-        rows = np.array(window.rows)
-        indices = rows + len(window.split) if is_mt else np.intersect1d(rows, examples.usable_rows)
-        with torch.no_grad(), runtime.autocast(model.network.device, self.precision):
-            for batch in window.limits.packed(indices, examples.sizes):
-                log.update(
-                    criterion.to_numbers(
-                        criterion(model, {"indices": batch, "batch": examples.batch(batch.tolist())})[2]
-                    )
-                )
+        tasks = [task for task in self.trained_tasks if task in window.split.tasks and (task is Task.MT) == is_mt]
+        log = steps.dev_losses(window, self._examples(window.split, tasks), model, criterion, self.precision)
         options = {"beam": self.cfg.valid_beam, "lenpen": self.cfg.valid_lenpen}
+        # The search chooses its own batches: those of training, times the beam, might not fit.
         found = self._translator([model], None).translate(self.eval_task, window.inputs, options)
-        scored = self.dev_score.log([best.text for best, *_ in found], window.references or ())
-        return torch.tensor(log["loss"]), log["nsentences"], {**log, **scored}
+        log |= self.dev_score.log([best.text for best, *_ in found], window.references or ())
+        return torch.tensor(log["loss"]), log["nsentences"], log
 
     def reduce_metrics(self, logging_outputs: list[Log], criterion: SltunetCriterion) -> None:
         super().reduce_metrics(logging_outputs, criterion)

@@ -33,7 +33,10 @@ class TrainingData(FairseqDataset):
 
     def __getitem__(self, order: Order) -> Sample:
         indices, noise = order
-        return {"indices": np.array(indices), "batch": self.examples.batch(indices, noise)} if indices else IDLE
+        try:
+            return {"indices": np.array(indices), "batch": self.examples.batch(indices, noise)} if indices else IDLE
+        except UserError as error:  # a loader's worker would wrap it in a traceback
+            return {"error": str(error)}
 
 
 def _unchanged(sample: Any) -> Any:
