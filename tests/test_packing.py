@@ -138,7 +138,7 @@ def test_inference_sees_weights_that_training_changed():
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_compiled_layers_give_the_same_gradients_and_compile_once(device):
+def test_compiled_layers_give_the_same_gradients_and_compile_once(device, caplog):
     network, objective = small_network(**WITHOUT_DROPOUT).train().to(device), Objective(ObjectiveConfig())
     batches = [batch_of(random_pairs(count, seed=count), 128).to(device) for count in (3, 7, 2)]
     plain = [gradients(network, objective(network, batch).total) for batch in batches]
@@ -149,3 +149,4 @@ def test_compiled_layers_give_the_same_gradients_and_compile_once(device):
             torch.testing.assert_close(
                 gradients(network, objective(network, batch).total), plain[index], atol=1e-5, rtol=1e-3
             )
+    assert "uncompiled" not in caplog.text

@@ -209,7 +209,9 @@ def test_the_summary_and_the_vocabulary(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("row", "message"), [(f"b,B,{'x' * 4001}", "line 3: 4,001 characters"), ("Total,,", "line 3: has neither")], ids=["long", "bare"]
+    ("row", "message"),
+    [(f"b,B,{'x' * 4001}", "line 3: 4,001 characters"), ("Total,,", "line 3: has neither")],
+    ids=["long", "bare"],
 )
 def test_rows_that_cannot_be_used_are_refused(tmp_path, row, message):
     (tmp_path / "t").write_text(f"id,gloss,text\na,A,a\n{row}\n")

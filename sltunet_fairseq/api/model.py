@@ -21,6 +21,7 @@ from ..nn.extractor import Extractor
 from ..nn.runtime import choose_device
 from ..saved.card import choose_task, possible_tasks
 from ..saved.model_files import SavedModel, load_model
+from ..search.options import Hypothesis
 from ..search.timing import gloss_spans
 from ..search.translator import Member, Translator
 from ..task import CASCADE, Task, main_task, stages
@@ -124,13 +125,19 @@ class Model:
                 Translation(name, each[0].text, each[0].score, [Candidate(one.text, one.score) for one in each])
                 for (name, _), each in zip(window, found, strict=True)
             ]
-            for index, log_probs in translator.emissions(sources) if spans and self.card.ctc_task else ():
-                glosses = {Task.SIGN2GLOSS: found[index][0].text, CASCADE: found[index][0].glosses}.get(task)
-                decoded[index].glosses = gloss_spans(
-                    log_probs, glosses, self.card.vocabulary, len(window[index][1]), stride
-                )
+            if spans and self.card.ctc_task:
+                glosses = self._glosses(task, found, sources)
+                for index, log_probs in translator.emissions(sources):
+                    steps = len(window[index][1])
+                    decoded[index].glosses = gloss_spans(log_probs, glosses[index], self.card.vocabulary, steps, stride)
             results += decoded
         return results
+
+    def _glosses(self, task: str, found: list[list[Hypothesis]], clips: list[np.ndarray]) -> list[str | None]:
+        """The glosses to place in time. None leaves them to the CTC head, which recognises less well."""
+        if task == Task.SIGN2TEXT and Task.SIGN2GLOSS in self.card.tasks:
+            task, found = Task.SIGN2GLOSS, self.translator.translate(Task.SIGN2GLOSS, clips, {})
+        return [best.text if task == Task.SIGN2GLOSS else best.glosses for best, *_ in found]
 
     def _read_videos(self, videos: dict[str, Video]) -> Iterator[tuple[str, np.ndarray]]:
         if self.card.reads_video:

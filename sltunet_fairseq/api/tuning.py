@@ -11,16 +11,18 @@ from ..saved.model_files import SavedModel
 from ..task import Task
 from .model import Model
 
-LENGTH_PENALTIES = (1.0, 0.6, 1.4, 1.8, 2.2, 2.6)  # of equal scores, the earlier value wins
-CTC_WEIGHTS = (0.3, 0.0, 0.5, 0.7, 1.0)
-CTC_WIDTHS = tuple(range(1, 11))
+# The first value of each stays unless another beats it by MARGIN, so that dev noise moves nothing.
+LENGTH_PENALTIES = (1.0, 0.6, 1.3, 1.6, 2.0)
+CTC_WEIGHTS = (0.0, 0.2, 0.4, 0.7, 1.0)
+CTC_WIDTHS = (8, 1, 2, 3, 4, 5, 6, 7, 9, 10)
+MARGIN = 0.15
 
 
 def _grid(model: Model, task: Task) -> dict[str, Sequence[float]]:
     if task is not Task.SIGN2GLOSS or not model.card.ctc_task:
         return {"lenpen": LENGTH_PENALTIES}
     if model.translator.members[0].network.decodes_glosses:
-        return {"ctc_weight": CTC_WEIGHTS, "lenpen": LENGTH_PENALTIES[:3]}
+        return {"ctc_weight": CTC_WEIGHTS, "lenpen": LENGTH_PENALTIES[:2]}
     return {"beam": CTC_WIDTHS}
 
 
@@ -46,7 +48,8 @@ def tune(
             if only and name not in only:
                 continue
             scores = {value: measure(search | {name: value}) for value in values}
-            search[name] = (min if protocol.is_wer else max)(scores, key=scores.__getitem__)
+            best = (min if protocol.is_wer else max)(scores, key=scores.__getitem__)
+            search[name] = best if abs(scores[best] - scores[values[0]]) > MARGIN else values[0]
             tried = ", ".join(f"{value:g}: {score:.2f}" for value, score in sorted(scores.items()))
             say(f"{task}: {name} {search[name]:g} (dev {protocol.main_key} by {protocol.name} at {tried})")
         model.card.search[task.value] = search

@@ -79,7 +79,11 @@ def _find_header(path: Path, lines: list[str], names: Mapping[str, Sequence[str]
     # A line that names two fields is the header, even if a row below happens to hold more such words.
     best = next((index for index, count in enumerate(counts) if count >= 2), counts.index(max(counts)))
     number, delimiter, _ = candidates[best]
-    return number, delimiter, next(csv.reader([lines[number].replace("\r", " ")], delimiter=delimiter, skipinitialspace=True))
+    return (
+        number,
+        delimiter,
+        next(csv.reader([lines[number].replace("\r", " ")], delimiter=delimiter, skipinitialspace=True)),
+    )
 
 
 def _split(path: Path, lines: list[str], start: int, delimiter: str, width: int) -> Cells:
@@ -101,7 +105,10 @@ def _split(path: Path, lines: list[str], start: int, delimiter: str, width: int)
 
 def _read_csv(path: Path, lines: list[str], start: int, delimiter: str, width: int) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(
-        (line.replace("\r", " ") + "\n" for line in lines[start + 1 :]), delimiter=delimiter, strict=True, skipinitialspace=True
+        (line.replace("\r", " ") + "\n" for line in lines[start + 1 :]),
+        delimiter=delimiter,
+        strict=True,
+        skipinitialspace=True,
     )
     number = start + 2
     remedy = 'close the quote, and write a quote inside a quoted cell as ""'

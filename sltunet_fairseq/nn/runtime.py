@@ -50,23 +50,27 @@ def tune_process() -> None:
 
 
 @cache
-def can_compile(device: torch.device) -> bool:
-    try:
-        torch.compile(lambda x: x * 2 + 1)(torch.ones(64, device=device))
-    except Exception as error:  # a missing compiler surfaces as any of several exceptions
-        logger.warning("torch.compile does not work here, so training runs uncompiled: %s", str(error).splitlines()[0])
-        return False
-    return True
+def _warn_uncompiled(reason: str) -> None:
+    logger.warning("torch.compile does not work here, so training runs uncompiled: %s", reason)
 
 
 def compiled_for_training(function: Function) -> Function:
     """Compile a function of [tokens, width] tensors once, for any number of tokens. Evaluation stays uncompiled."""
-    # Sizes that happen to be equal in the first batch must not be assumed equal in all.
-    torch.fx.experimental._config.use_duck_shape = False
-    compiled = torch.compile(function, dynamic=True)
+    compiled: Callable[..., Any] = torch.compile(function, dynamic=False)
 
     def choose(*arguments: Any) -> Any:
-        return (compiled if torch.is_grad_enabled() else function)(*arguments)
+        nonlocal compiled
+        if not torch.is_grad_enabled():
+            return function(*arguments)
+        for argument in arguments:
+            if isinstance(argument, torch.Tensor):
+                torch._dynamo.maybe_mark_dynamic(argument, 0)
+        try:
+            return compiled(*arguments)
+        except torch._dynamo.exc.TorchDynamoException as error:  # as when there is no compiler
+            _warn_uncompiled(str(error).splitlines()[0][:200])
+            compiled = function
+            return function(*arguments)
 
     return cast(Function, choose)
 

@@ -27,7 +27,9 @@ Stock = Callable[..., Any]
 def save_whole(state: Any, filename: str, async_write: bool = False) -> None:
     if "card" in state.get("task_state", {}):
         # fairseq's older schedulers and optimizers keep their flags in a Namespace, which safe loading refuses.
-        state["cfg"] = {name: vars(part) if isinstance(part, Namespace) else part for name, part in state["cfg"].items()}
+        state["cfg"] = {
+            name: vars(part) if isinstance(part, Namespace) else part for name, part in state["cfg"].items()
+        }
     with replacing(Path(filename)) as scratch, scratch.open("wb") as file:
         try:
             torch.save(state, file)

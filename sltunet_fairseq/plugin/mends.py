@@ -14,7 +14,7 @@ from types import TracebackType
 from typing import Any
 
 import torch
-from fairseq import checkpoint_utils, scoring
+from fairseq import checkpoint_utils, scoring, utils
 from fairseq.distributed import utils as distributed
 from fairseq.file_io import PathManager
 from fairseq.trainer import Trainer
@@ -45,6 +45,8 @@ def apply() -> None:
     _wrap(scoring, "build_scorer", _build_scorer)
     # Resuming several processes fails, because the state is sent through torch.load, which refuses a DictConfig.
     distributed._broadcast_object_slow = _broadcast_object
+    # fairseq-validate gathers through a small buffer on a GPU.
+    distributed.all_gather_list = _gather_objects
     # Launching assumes GPUs: it divides by their number and asks for NCCL.
     _wrap(distributed, "call_main", _call_main)
     # A user's mistake needs no traceback. Hydra would print its own before the hook is reached.
@@ -75,6 +77,12 @@ def _broadcast_object(obj: Any, src_rank: int, group: Any, dist_device: torch.de
     objects = [obj]
     torch.distributed.broadcast_object_list(objects, src_rank, group, dist_device)
     return objects[0]
+
+
+def _gather_objects(data: Any, group: Any = None, max_size: int = 0) -> list[Any]:
+    gathered = [None] * torch.distributed.get_world_size(group)
+    torch.distributed.all_gather_object(gathered, utils.move_to_cpu(data), group)
+    return gathered
 
 
 def _call_main(stock: Stock, cfg: Any, main: Callable[..., Any], **kwargs: Any) -> Any:

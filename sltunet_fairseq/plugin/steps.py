@@ -20,12 +20,6 @@ from .training_data import Sample
 NAMED = 10
 
 
-def compile_if_possible(model: FairseqNetwork, criterion: SltunetCriterion) -> None:
-    if runtime.can_compile(model.network.device):
-        model.network.compile_layers()
-        criterion.objective.compile()
-
-
 def train(
     sample: Sample,
     model: FairseqNetwork,

@@ -168,7 +168,8 @@ class SltunetTask(FairseqTask):
     ) -> tuple[Tensor, int, Log]:
         assert self._epochs is not None
         if self._compile == "on" or (self._compile == "auto" and model.network.device.type == "cuda"):
-            steps.compile_if_possible(model, criterion)
+            model.network.compile_layers()
+            criterion.objective.compile()
         self._compile, self.card.updates = "off", update_num + 1
         return steps.train(sample, model, criterion, optimizer, self.precision, self._epochs.data.examples)
 
