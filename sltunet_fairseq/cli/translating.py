@@ -27,7 +27,6 @@ from .shared import PATH, device_option
     "--ctc-weight", type=float, help="For Sign2Gloss: 0 is the decoder, 1 the CTC head. [default: the model's]"
 )
 @click.option("--mbr", type=int, help="Choose among this many samples by minimum risk.")
-@click.option("--cascade-nbest", type=int, help="Gloss sequences that the cascade translates.")
 @click.option("--batch-size", type=click.IntRange(1), help="Inputs at a time, if memory is short.")
 @device_option
 def translate(

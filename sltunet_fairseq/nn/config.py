@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from ..errors import UserError
 from ..options import option, require_at_least, require_choice, require_rates, training_option
 
+NORMALIZE_HELP = "standardise each feature dimension with the training set's statistics"
+
 
 @dataclass
 class SltunetConfig:
@@ -18,7 +20,7 @@ class SltunetConfig:
     pre_norm: bool = option(False, "normalise before each sublayer, not after it")
     relative_positions: int = option(0, "add relative positions to self-attention, up to this distance")
     ctc_placement: str = option("shared", "the encoder whose output the CTC head reads: shared or visual")
-    normalize_features: bool = option(False, "standardise each feature dimension with the training set's statistics")
+    normalize_features: bool = option(False, NORMALIZE_HELP)
     temporal_kernel: int = option(0, "width of a convolution over the projected features (odd; 0 for none)")
     dropout: float = training_option(0.4, "residual dropout")
     input_dropout: float = training_option(0.3, "dropout on the encoder's and decoder's input")

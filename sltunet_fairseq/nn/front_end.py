@@ -17,21 +17,31 @@ def neighbours(lengths: np.ndarray, kernel: int, device: torch.device) -> Tensor
     return torch.from_numpy(around.clip(first[:, None], last[:, None])).to(device, non_blocking=True)
 
 
-class FrontEnd(nn.Module):
+class Projection(nn.Module):
+    """Standardises the features, if statistics have been set, and projects them."""
+
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, feature_width: int, config: SltunetConfig) -> None:
+    def __init__(self, feature_width: int, width: int) -> None:
         super().__init__()
-        self.kernel = config.temporal_kernel
         self.register_buffer("mean", torch.zeros(feature_width))
         self.register_buffer("deviation", torch.ones(feature_width))
-        self.project = Linear(feature_width, config.embed_dim)
+        self.project = Linear(feature_width, width)
+
+    def projected(self, features: Tensor) -> Tensor:
+        return self.project((features - self.mean) / self.deviation)
+
+
+class FrontEnd(Projection):
+    def __init__(self, feature_width: int, config: SltunetConfig) -> None:
+        super().__init__(feature_width, config.embed_dim)
+        self.kernel = config.temporal_kernel
         if self.kernel:
             self.convolve = Linear(self.kernel * config.embed_dim, config.embed_dim)
 
     def forward(self, frames: Tensor, lengths: np.ndarray) -> Tensor:
-        x = self.project((frames - self.mean).div_(self.deviation))
+        x = self.projected(frames)
         if self.kernel:
             x = x + self.convolve(F.embedding(neighbours(lengths, self.kernel, x.device), x.relu()).flatten(1))
         return x

@@ -11,7 +11,7 @@ from ..layout import Layout
 from ..limits import MAX_POSITIONS
 from ..options import option, training_option
 from .dropout import dropout
-from .front_end import neighbours
+from .front_end import Projection, neighbours
 from .linear import Linear
 from .positions import sinusoids
 
@@ -25,13 +25,13 @@ class HeadConfig:
     head_dropout: float = training_option(0.1, "dropout in the visual head")
 
 
-class VisualHead(nn.Module):
+class VisualHead(Projection):
     positions: Tensor
 
     def __init__(self, feature_width: int, config: HeadConfig, classes: int) -> None:
-        super().__init__()
+        super().__init__(feature_width, config.head_dim)
         width, self.rate = config.head_dim, config.head_dropout
-        self.project, self.batch_norm = Linear(feature_width, width), nn.BatchNorm1d(width)
+        self.batch_norm = nn.BatchNorm1d(width)
         self.register_buffer("positions", sinusoids(MAX_POSITIONS, width, interleaved=True), persistent=False)
         self.block_norm, self.output_norm = (nn.LayerNorm(width, eps=NORM_EPSILON) for _ in range(2))
         self.widen, self.narrow = (
@@ -43,7 +43,7 @@ class VisualHead(nn.Module):
     def forward(self, features: Tensor, lengths: np.ndarray) -> tuple[Tensor, Tensor]:
         """The gloss representation and the gloss logits of each step."""
         rate = self.rate * self.training
-        x = self.batch_norm(self.project(features).float()).relu()
+        x = self.batch_norm(self.projected(features).float()).relu()
         x = dropout(x + self.positions[Layout.padded(lengths, x.device).position], rate)
         around = neighbours(lengths, KERNEL, x.device)
         inside = (

@@ -11,6 +11,7 @@ from ..batch import Batch
 from ..layout import Layout
 from ..options import option, require_at_least, require_choice, require_rates, training_option
 from ..text.vocabulary import EOS, PAD
+from .config import NORMALIZE_HELP
 from .linear import Linear
 from .network import Emissions, Network, Output, Sizes
 from .translator import TEXT_TABLES, PretrainedTranslator, TranslatorDecoding
@@ -21,6 +22,7 @@ SIGN_LANGUAGE = PAD  # no gloss has this id, so its row of the gloss table holds
 
 @dataclass
 class VlTransferConfig(HeadConfig):
+    normalize_features: bool = option(False, NORMALIZE_HELP, part="head")
     translator: str = option("facebook/mbart-large-cc25", "an mBART or T5 model, by name or folder", part="translator")
     language: str = option("de_DE", "mBART's code of the text's language", part="translator")
     mapper: str = option("representation", "what the mapper reads: representation or probabilities", part="mapper")

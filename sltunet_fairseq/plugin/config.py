@@ -50,7 +50,6 @@ class TaskConfig(FairseqDataclass, SamplingConfig, AugmentConfig):
         math.nan, "in Sign2Gloss search, the CTC head's share (default: the model's, else 0)"
     )
     mbr: int = option(0, "choose among this many samples by minimum risk, in place of beam search")
-    cascade_nbest: int = option(1, "gloss sequences that the cascade translates")
     init_from: str = option(
         "", "start from these models or checkpoints, separated by colons, and take their architecture"
     )

@@ -9,6 +9,7 @@ import torch
 from ..data.prepared import Corpus
 from ..errors import UserError
 from ..nn.extractor import Extractor
+from ..nn.front_end import Projection
 from ..nn.network import Network
 from ..nn.vl_transfer import VlTransfer
 from ..task import Task
@@ -69,8 +70,8 @@ def create(
         load_first_weights(network, card)
     report = warm_start(network, card, sources) if sources else []
     if signed and card.config.get("normalize_features"):  # after the warm start: these are the new corpus's
-        for name, values in zip(("mean", "deviation"), corpus.statistics(), strict=True):
-            network.get_buffer(f"front_end.{name}").copy_(torch.from_numpy(values))
+        (projection,) = (module for module in network.modules() if isinstance(module, Projection))
+        projection.mean[:], projection.deviation[:] = map(torch.from_numpy, corpus.statistics())
     return network, card, report
 
 

@@ -26,10 +26,9 @@ class SearchOptions:
     sampling_topp: float = -1.0
     ctc_weight: float = 0.0  # for Sign2Gloss: 0 is the decoder alone, 1 the CTC head alone, between them both
     mbr: int = 0  # choose among this many samples by minimum risk, in place of beam search
-    cascade_nbest: int = 1  # translate this many gloss sequences, and keep the likeliest pair
 
     def __post_init__(self) -> None:
-        require_at_least(1, self, "beam", "nbest", "cascade_nbest")
+        require_at_least(1, self, "beam", "nbest")
         if not (0 <= self.ctc_weight <= 1 and math.isfinite(self.lenpen) and 0 <= self.mbr <= MAX_BEAM):
             raise UserError(
                 f"the CTC weight must lie between 0 and 1, --mbr between 0 and {MAX_BEAM}, and --lenpen be finite"

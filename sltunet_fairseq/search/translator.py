@@ -90,22 +90,10 @@ class Translator:
             yield from zip(indices, self._log_probs(self.members[:1], [clips[index] for index in indices]), strict=True)
 
     def _cascade(self, clips: Sequence[np.ndarray], given: Mapping[str, Any]) -> list[list[Hypothesis]]:
-        options = SearchOptions(**given)
-        first = {**given, "nbest": min(options.cascade_nbest, options.beam), "mbr": 0}
-        recognised = self.translate(Task.SIGN2GLOSS, clips, first)
-        lines = [glosses.text for candidates in recognised for glosses in candidates]
-        translated = iter(replace(self, progress=None).translate(Task.GLOSS2TEXT, lines, given))
-        results = []
-        for candidates in recognised:
-            pairs = [
-                replace(text, glosses=glosses.text, score=text.score + glosses.score)
-                for glosses in candidates
-                for text in next(translated)
-            ]
-            results.append(
-                (sorted(pairs, key=lambda pair: -pair.score) if len(candidates) > 1 else pairs)[: options.nbest]
-            )
-        return results
+        recognised = self.translate(Task.SIGN2GLOSS, clips, {**given, "nbest": 1, "mbr": 0})
+        lines = [best.text for best, *_ in recognised]
+        translated = replace(self, progress=None).translate(Task.GLOSS2TEXT, lines, given)
+        return [[replace(each, glosses=line) for each in found] for line, found in zip(lines, translated, strict=True)]
 
     @property
     def _device(self) -> torch.device:
