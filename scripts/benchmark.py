@@ -1,5 +1,6 @@
 #!/usr/bin/env python
-"""Time sltunet_fairseq beside a port made of stock fairseq parts, through the real commands, on the same data and model size.
+"""Time sltunet_fairseq beside a port made of stock fairseq parts, through the real commands, on the same data and
+model size.
 
 Run it on an otherwise idle machine. docs/performance.md explains the cases.
 """
@@ -94,7 +95,8 @@ class Benchmark:
                 f"--{split} {folder}/{split}.tsv --{split}-features {folder}/{split}.h5" for split in ("train", "dev")
             )
             done = run(
-                f"sltunet prepare {folder}/prepared {splits} --mt {folder}/mt.source {folder}/mt.target --vocab-size {SHAPES[name].vocab_size}"
+                f"sltunet prepare {folder}/prepared {splits} --mt {folder}/mt.source "
+                f"{folder}/mt.target --vocab-size {SHAPES[name].vocab_size}"
             )
             size = sum(path.stat().st_size for path in folder.glob("*.h5")) / 2**30
             print(
@@ -106,7 +108,10 @@ class Benchmark:
     def systems(self, name: str, dev_repeats: int = 1) -> dict[str, tuple[str, str]]:
         """Each system's flags for its data, and for its model."""
         folder, shape = self.data(name, dev_repeats), SHAPES[name]
-        port = f"{folder} --user-dir {HERE}/plain_port --task plain_port --copies {shape.copies} --vocab-size {shape.vocab_size}"
+        port = (
+            f"{folder} --user-dir {HERE}/plain_port --task plain_port --copies "
+            f"{shape.copies} --vocab-size {shape.vocab_size}"
+        )
         return {
             "port": (port, f"--arch plain_port --criterion plain_port {PORT_TRAINING}"),
             "ours": (
@@ -127,7 +132,10 @@ class Benchmark:
     def training(self, case: str) -> None:
         name, batch, frequency = TRAINING[case]
         warm = 30 if GPU else 2
-        more = f"--batch-size {batch} --update-freq {frequency} --max-update {warm + self.updates} --log-interval 1 --disable-validation"
+        more = (
+            f"--batch-size {batch} --update-freq {frequency} --max-update "
+            f"{warm + self.updates} --log-interval 1 --disable-validation"
+        )
         runs = [self.train(flags, more) for flags in self.systems(name).values()]
         times = [each.when("| train_inner |") for each in runs]
         show(case, "ms per update", *(1000 * (own[-1] - own[warm - 1]) / (len(own) - warm) for own in times))
@@ -155,7 +163,8 @@ class Benchmark:
             batch = "--batch-size 1" if single else PORT_SEARCH if system == "port" else ""
             runs.append(
                 run(
-                    f"fairseq-generate {flags[0]} --path {save_dir}/checkpoint_last.pt {LENGTH} {batch} --distributed-world-size 1"
+                    f"fairseq-generate {flags[0]} --path {save_dir}/checkpoint_last.pt "
+                    f"{LENGTH} {batch} --distributed-world-size 1"
                 )
             )
         counts, rates = zip(*map(sentence_rate, runs), strict=True)
@@ -174,7 +183,10 @@ class Benchmark:
         """An untrained model searches to the length limit, so this is the worst case."""
         updates, save_dir = 500 if GPU else 6, self.work / "validated"
         shutil.rmtree(save_dir, ignore_errors=True)
-        more = f"--batch-size {BATCH} --max-update {updates} --log-interval 1 --keep-best-checkpoints 10 --validate-interval 1000000"
+        more = (
+            f"--batch-size {BATCH} --max-update {updates} --log-interval 1 "
+            "--keep-best-checkpoints 10 --validate-interval 1000000"
+        )
         done = self.train(self.systems("phoenix")["ours"], more, save_dir)
         steps = done.when("| train_inner |")
         update, pause = (
@@ -182,7 +194,8 @@ class Benchmark:
             done.when("done training")[0] - steps[-1],
         )
         print(
-            f"{'validation':<14}with checkpoints {pause:.1f} s: {pause / (pause + 500 * update):.1%} of a run that validates every 500"
+            f"{'validation':<14}with checkpoints {pause:.1f} s: "
+            f"{pause / (pause + 500 * update):.1%} of a run that validates every 500"
         )
 
 

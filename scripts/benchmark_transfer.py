@@ -77,8 +77,10 @@ def main() -> None:
     print(HEADER.replace(" port", "plain"))
     with tempfile.TemporaryDirectory() as scratch:
         steps = run(
-            f"fairseq-train {task} --arch vl_transfer --translator {args.translator} --tasks gloss2text --criterion sltunet_ctc "
-            f"--optimizer adam --lr 1e-5 --dropout 0.1 --batch-size {BATCH} --max-update {WARM + args.updates} --log-interval 1 "
+            f"fairseq-train {task} --arch vl_transfer --translator {args.translator} "
+            "--tasks gloss2text --criterion sltunet_ctc "
+            f"--optimizer adam --lr 1e-5 --dropout 0.1 --batch-size {BATCH} "
+            f"--max-update {WARM + args.updates} --log-interval 1 "
             f"--disable-validation --no-save-optimizer-state --save-dir {scratch}"
         ).when("| train_inner |")
         checkpoint = Path(scratch, "checkpoint_last.pt")
@@ -86,7 +88,8 @@ def main() -> None:
         best = min(plain.seconds_per_update(args.updates, bf16) for bf16 in (False, True))
         show("train", "ms per update", 1000 * best, 1000 * (steps[-1] - steps[WARM - 1]) / args.updates)
         ours = run(
-            f"fairseq-generate {task} --path {checkpoint} --gen-subset dev --beam {BEAM} --min-len {LENGTH} --max-len-b {LENGTH} --quiet"
+            f"fairseq-generate {task} --path {checkpoint} --gen-subset dev --beam {BEAM} "
+            f"--min-len {LENGTH} --max-len-b {LENGTH} --quiet"
         )
         show("search", "sentences/s", plain.sentences_per_second(), sentence_rate(ours)[1], higher_is_better=True)
 

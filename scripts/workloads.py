@@ -1,4 +1,7 @@
-"""The benchmark's corpora: real tables where they are given, else generated ones of the same shape. Features are noise."""
+"""The benchmark's corpora: real tables where they are given, else generated ones of the same shape.
+
+Features are noise.
+"""
 
 import csv
 import itertools
@@ -71,7 +74,8 @@ def _real_rows(path: Path) -> list[tuple[str, str, int]]:
 
 def _real_mt(corpus: Path, chinese: bool) -> list[list[str]]:
     if chinese:
-        pairs = [line.split("\t") for line in (corpus / "tatoeba/en-zh.tsv").read_text("utf-8").lower().splitlines()]
+        lines = (corpus / "tatoeba/en-zh.tsv").read_text("utf-8").lower().splitlines()
+        pairs = [line.split("\t") for line in lines if "\t" in line]
         return [[pair[side] for pair in pairs] for side in (0, 1)]
     return [(corpus / f"multi30k/train.{side}").read_text("utf-8").lower().splitlines() for side in ("en", "de")]
 

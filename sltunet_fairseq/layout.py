@@ -89,7 +89,9 @@ def pack(lengths: np.ndarray, groups: Sequence[slice], min_slots: int = 0) -> li
 
 
 def _fill_rows(sources: list[int], targets: list[int], source_slots: int, target_slots: int) -> np.ndarray:
-    """Row, source offset and target offset of pairs sorted by size: take the largest that fit, top up with the smallest."""
+    """Row, source offset and target offset of pairs sorted by size: take the largest that fit, top up with the
+    smallest.
+    """
     placed = [(0, 0, 0)] * len(sources)
     low, high = 0, len(sources) - 1
     row = source_used = target_used = 0

@@ -180,9 +180,12 @@ def odd_corpus(tmp_path, scale):
 
 
 def test_short_clips_and_large_values_in_half_precision(tmp_path):
-    """Also without a compiler, with a model that has learned nothing, and with fairseq's own flag for half precision."""
+    """Also without a compiler, and with a model that has learned nothing."""
     log = train(
-        odd_corpus(tmp_path, 1e5), tmp_path / "run", "--max-update 2 --fp16 --compile on", env={"CXX": "/no/compiler"}
+        odd_corpus(tmp_path, 1e5),
+        tmp_path / "run",
+        "--max-update 2 --fp16 --precision bf16 --compile on",
+        env={"CXX": "/no/compiler"},
     )
     assert "training runs uncompiled" in log
     assert [(float(entry["loss"]) < 100, entry["ctc_too_short"]) for entry in logged(log, "train_inner")] == [

@@ -146,7 +146,10 @@ def test_the_best_three_are_kept(tmp_path, metric, scores, kept):
 
 @pytest.mark.parametrize("tasks", ["--mt-ratio 3 --batch-size 2", "--tasks sign2text,mt --mt-ratio 0.1 --batch-size 7"])
 def test_two_processes_equal_one_with_update_freq(noisy, tmp_path, tasks):
-    """In the first case every other batch has no signed row. In the second an epoch has five batches, so a process idles."""
+    """In the first case every other batch has no signed row.
+
+    In the second an epoch has five batches, so a process idles.
+    """
     flags = [NO_DROPOUT, tasks, "--cpu --precision fp32 --adam-eps 1e-4 --validate-interval 9 --batch-size-valid 8"]
     one = train(noisy, tmp_path / "one", flags, "--update-freq 2 --max-update 8")
     train(noisy, tmp_path / "two", flags, "--distributed-world-size 2 --max-update 4 --disable-validation")

@@ -99,8 +99,10 @@ def test_three_stages(toy, data, translators, tmp_path):
     translator = shutil.copytree(translators / "mbart", tmp_path / "mbart")
 
     def stage(name, *flags):
-        fixed = """--arch vl_transfer --criterion sltunet_ctc --sum-tokens --ctc-weight 1 --optimizer sltunet_adam --batch-size 32
-            --coupled-weight-decay --lr-scheduler cosine --warmup-updates 0 --valid-beam 2 --validate-interval 99 --save-interval 99
+        fixed = """--arch vl_transfer --criterion sltunet_ctc --sum-tokens --ctc-weight 1 --optimizer sltunet_adam
+            --batch-size 32
+            --coupled-weight-decay --lr-scheduler cosine --warmup-updates 0 --valid-beam 2 --validate-interval 99
+            --save-interval 99
             --log-format json --tasks"""
         log = run("fairseq-train", data, PLUGIN, fixed, name, "--save-dir", tmp_path / name, *flags)
         return load_model(tmp_path / name / "checkpoint_last.pt"), logged(log, "valid")[-1]

@@ -194,7 +194,10 @@ def test_s3d_loads_torchvisions_weights_and_freezes_blocks(toy_videos, tmp_path)
     torch.save(first, tmp_path / "s3d.pt")
     splits = ["--train", toy_videos / "dev.tsv", "--dev", toy_videos / "dev.tsv"]
     sltunet("prepare", tmp_path / "data", splits, "--videos", toy_videos)
-    flags = "--arch s3d --image-size 32 --head-dim 16 --head-ffn-dim 16 --frozen-blocks 3 --criterion sltunet_ctc --optimizer adam"
+    flags = (
+        "--arch s3d --image-size 32 --head-dim 16 --head-ffn-dim 16 "
+        "--frozen-blocks 3 --criterion sltunet_ctc --optimizer adam"
+    )
     run(
         "fairseq-train",
         tmp_path / "data",
@@ -230,7 +233,8 @@ def test_from_video_to_sentence(toy_videos, tmp_path):
     tables = {name: toy_videos / f"{name}.tsv" for name in ("train", "dev")}
     splits = [[f"--{name}", table] for name, table in tables.items()]
     sltunet("prepare", tmp_path / "videos", splits, "--videos", toy_videos)
-    flags = """--arch smkd --weights none --resnet resnet18 --resnet-stages 1 --hidden-dim 96 --image-size 14 --criterion sltunet_ctc
+    flags = """--arch smkd --weights none --resnet resnet18 --resnet-stages 1 --hidden-dim 96 --image-size 14
+        --criterion sltunet_ctc
         --sum-tokens --ctc-weight 1 --distillation-weight 1 --optimizer adam --lr 1e-2 --batch-size 8 --max-update 160
         --validate-interval 99 --save-interval 99 --log-format json --save-dir"""
     log = run("fairseq-train", tmp_path / "videos", PLUGIN, flags, tmp_path / "smkd")
@@ -249,7 +253,10 @@ def test_from_video_to_sentence(toy_videos, tmp_path):
             int(name == "train"),
         )
     sltunet("prepare", tmp_path / "data", splits, [[f"--{name}-features", tmp_path / f"{name}.h5"] for name in tables])
-    flags = "--preset cpu --no-tune --embed-dim 48 --ffn-dim 96 --batch-size 24 --max-update 250 --warmup-updates 30 --bpe-dropout 0 --lr 6e-3"
+    flags = (
+        "--preset cpu --no-tune --embed-dim 48 --ffn-dim 96 --batch-size 24 --max-update "
+        "250 --warmup-updates 30 --bpe-dropout 0 --lr 6e-3"
+    )
     run("sltunet train", tmp_path / "data", flags, "--save-dir", tmp_path / "run")
     sltunet("export", tmp_path / "run", tmp_path / "model", "--extractor", tmp_path / "extractor")
     shutil.rmtree(tmp_path / "extractor")

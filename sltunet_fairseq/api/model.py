@@ -24,7 +24,7 @@ from ..saved.model_files import SavedModel, load_model
 from ..search.options import Hypothesis
 from ..search.timing import gloss_spans
 from ..search.translator import Member, Translator
-from ..task import CASCADE, Task, main_task, stages
+from ..task import Task, main_task, stages
 from . import scoring
 from .inputs import Inputs, as_items, is_signed, read_signed_items, read_text_items
 from .results import Candidate, Translation
@@ -33,7 +33,10 @@ _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 def load(model: str | PathLike[str], device: str | torch.device | None = None) -> "Model":
-    """An exported folder, a run's folder, a checkpoint, or a Hugging Face Hub id. The default device is a GPU, if any."""
+    """An exported folder, a run's folder, a checkpoint, or a Hugging Face Hub id.
+
+    The default device is a GPU, if any.
+    """
     path = Path(model)
     # A mistyped path inside an existing folder is not sent to the Hub.
     if isinstance(model, str) and _HUB_ID.fullmatch(model) and not path.parent.exists() and path.suffix != ".pt":
@@ -167,7 +170,8 @@ class Model:
         if not fitting or (task and stages(task)[0] not in fitting):
             given, needed = ("features", "text") if True in kinds else ("text", "features")
             raise UserError(
-                f"{task or self._where} takes {needed}, but the input is {given}; the model's tasks: {', '.join(self.tasks)}"
+                f"{task or self._where} takes {needed}, but the input is {given}; "
+                f"the model's tasks: {', '.join(self.tasks)}"
             )
         return task or main_task(fitting).value
 

@@ -54,6 +54,7 @@ def prepare(data: Path, vocab_from: Path | None, overwrite: bool, **given: Any) 
     """Check a corpus, learn its vocabulary and write the folder DATA."""
     from ..corpora import prepare as preparing
     from ..corpora.annotations import ImportOptions
+    from ..corpora.splits import PrepareOptions, SplitFiles
 
     files = {}
     for name in SPLITS:
@@ -61,11 +62,11 @@ def prepare(data: Path, vocab_from: Path | None, overwrite: bool, **given: Any) 
         if features and given["videos"]:
             raise UserError(f"--videos takes the place of features; leave out --{name}-features")
         if table:
-            files[name] = preparing.SplitFiles(table, features, list(mt))
+            files[name] = SplitFiles(table, features, list(mt))
         elif features or mt:
             raise UserError(f"the {name} split has features or MT pairs but no table; add --{name}")
     importing, pose = take(ImportOptions, given), take(PoseOptions, given)
-    options = preparing.PrepareOptions(importing=importing, pose=pose, **given)
+    options = PrepareOptions(importing=importing, pose=pose, **given)
     if vocab_from:
         from ..saved.model_files import load_model
         from ..text.vocabulary import Vocabulary

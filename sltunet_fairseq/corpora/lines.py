@@ -25,7 +25,10 @@ def _with_suffix(prefix: Path, suffix: str) -> Path:
 
 
 def read_line_files(prefix: Path, split: str, options: ImportOptions) -> Annotations:
-    """PREFIX.gloss, PREFIX.text, PREFIX.id and PREFIX.signer, whichever exist. Without ids, a row's id is its number."""
+    """PREFIX.gloss, PREFIX.text, PREFIX.id and PREFIX.signer, whichever exist.
+
+    Without ids, a row's id is its number.
+    """
     usual = {field: field for field in ("id", "signer", "gloss", "text") if _with_suffix(prefix, field).is_file()}
     paths = {field: _with_suffix(prefix, suffix) for field, suffix in (usual | options.columns).items()}
     if not paths:

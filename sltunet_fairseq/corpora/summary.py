@@ -39,7 +39,10 @@ def describe_split(
         unknown = np.count_nonzero(np.concatenate(encoded) == UNK) / sum(tokens)
         yield f"{side}: tokens {_range(tokens)}; unknown {unknown:.2%}"
         if not all(lines):
-            yield f"rows without {side}, which serve the other tasks only: {_rows(annotations, [not line for line in lines])}"
+            yield (
+                f"rows without {side}, which serve the other tasks only: "
+                f"{_rows(annotations, [not line for line in lines])}"
+            )
         if side == "gloss" and features:
             room = [
                 -(-min(clip.shape[0] for clip in row) // stride) + 1 for row in features.rows

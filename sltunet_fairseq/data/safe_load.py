@@ -55,7 +55,8 @@ def reading(path: object, kind: str) -> Iterator[None]:
         if "GLOBAL " in str(error):
             name = str(error).partition("GLOBAL ")[2].split()[0]
             raise UserError(
-                f"{path}: refused, because loading it would run code ({name}); save it with only tensors, arrays and plain values"
+                f"{path}: refused, because loading it would run code ({name}); save it "
+                "with only tensors, arrays and plain values"
             ) from error
         reason = str(error).strip().partition("\n")[0][:100] or type(error).__name__
         raise UserError(f"{path}: not a readable {kind} ({reason}); restore or rebuild the file") from error

@@ -1,4 +1,7 @@
-"""Extraction into one HDF5 file. Finished clips wait in a folder beside it, so a killed run loses only the clip in hand."""
+"""Extraction into one HDF5 file.
+
+Finished clips wait in a folder beside it, so a killed run loses only the clip in hand.
+"""
 
 import hashlib
 import shutil

@@ -68,7 +68,7 @@ class Scored:
         return {key: (float(low), float(high)) for key, (low, high) in bounds.items()}
 
     def _p_values(self, baseline: "Scored") -> dict[str, float]:
-        """Two-sided approximate randomisation: how often swapping sentences between the systems gives as large a gap."""
+        """Approximate randomisation: how often swapping sentences between the systems gives as large a gap."""
         ours, theirs = self.statistics.sum(axis=0), baseline.statistics.sum(axis=0)
         difference = baseline.statistics - self.statistics
 

@@ -10,7 +10,7 @@ from ..layout import Layout
 from .dropout import thin
 from .runtime import compute_dtype
 
-HIDDEN = -1e9  # finite, so that an empty slot, which may see nothing at all, gives no NaN
+HIDDEN = -1e9
 
 
 def bias_from(visible: Tensor) -> Tensor:
@@ -36,7 +36,9 @@ class View:
 
     @classmethod
     def across(cls, queries: Layout, keys: Layout) -> "View":
-        return cls(bias_from(queries.owner[:, :, None] == keys.owner[:, None, :]), queries)
+        # An empty slot may see anything: one that sees nothing can make a GPU kernel's gradient NaN.
+        owner = queries.owner[:, :, None]
+        return cls(bias_from((owner == keys.owner[:, None, :]) | (owner < 0)), queries)
 
 
 def split_heads(x: Tensor, layout: Layout | None, parts: int, heads: int) -> tuple[Tensor, ...]:

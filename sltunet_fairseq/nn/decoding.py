@@ -1,8 +1,8 @@
 """Step-by-step decoding with a cache that is never reordered.
 
-A sentence is one row, and its beams are that row's queries, so the encoder's keys are kept once per sentence. Every step
-appends all beams' keys to the row, and a mask lets each beam see only its own ancestors: choosing beams moves the small
-mask, not the cache.
+A sentence is one row, and its beams are that row's queries, so the encoder's keys are kept once per sentence. Every
+step appends all beams' keys to the row, and a mask lets each beam see only its own ancestors: choosing beams moves
+the small mask, not the cache.
 """
 
 from collections.abc import Callable

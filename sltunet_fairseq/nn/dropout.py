@@ -34,7 +34,10 @@ def _zero_where_at_most(x: Tensor, other: Tensor, threshold: float) -> Tensor:
 
 @cache
 def _threshold(rate: float, dtype: torch.dtype) -> float:
-    """The float that a share `rate` of all bit patterns does not exceed. NaN patterns compare false, so they are kept."""
+    """The float that a share `rate` of all bit patterns does not exceed.
+
+    NaN patterns compare false, so they are kept.
+    """
     patterns = 2 ** torch.iinfo(_BITS[dtype]).bits
     infinity = int(torch.tensor(torch.inf, dtype=dtype).view(_BITS[dtype]))
     rank = round(rate * patterns) - 1  # counted up from minus infinity
@@ -43,7 +46,9 @@ def _threshold(rate: float, dtype: torch.dtype) -> float:
 
 
 class ThinnedReLU(torch.autograd.Function):
-    """ReLU and `thin` without a stored mask: the output, which the next product keeps anyway, is zero where no gradient flows."""
+    """ReLU and `thin` without a stored mask: the output, which the next product keeps anyway, is zero where no
+    gradient flows.
+    """
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, rate: float) -> Tensor:

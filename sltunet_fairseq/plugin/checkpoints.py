@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from fairseq.utils import move_to_cpu
 from omegaconf import OmegaConf
 
 from ..data.safe_load import load_torch
@@ -71,7 +72,7 @@ def _keep_if_among_best(cfg: Any, trainer: Any, epoch_itr: Any, score: float) ->
         state = trainer.state_dict()
         state.pop("last_optimizer_state", None)  # two thirds of the size, and of no use for averaging
         state["extra_state"] |= {"train_iterator": epoch_itr.state_dict(), "val_loss": score}
-        save_whole(state, str(path))
+        save_whole(move_to_cpu(state), str(path))
     for other, _, other_updates in best_checkpoints(run, metric, maximize):
         if other_updates == updates and other != path and path.exists():
             other.unlink()  # the same update, from before a restart

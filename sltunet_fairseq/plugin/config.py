@@ -12,7 +12,7 @@ from omegaconf import MISSING, DictConfig, open_dict
 from ..data.augment import AugmentConfig
 from ..data.examples import SamplingConfig
 from ..errors import UserError
-from ..nn.runtime import default_device
+from ..nn.runtime import default_device, has_fast_bf16
 from ..options import flag, option
 from ..task import EVAL_TASKS
 
@@ -70,8 +70,9 @@ def adapt(root: DictConfig, task: DictConfig) -> None:
         # fairseq's --bf16 means TPU, and its --fp16 overflows on large feature values.
         halves = ("fp16", "bf16", "amp", "memory_efficient_fp16", "memory_efficient_bf16")
         if any(common[name] for name in halves):
-            logger.info("half precision is bf16 autocast here, with fp32 weights and no loss scaling")
-            task.precision = "bf16" if task.precision == AUTO else task.precision
+            logger.info("half precision here is bf16 with fp32 weights, where the device is fast at it")
+            if task.precision == AUTO and has_fast_bf16(default_device(common.cpu).type):
+                task.precision = "bf16"
             for name in (*halves, "tpu"):
                 common[name] = False
             root.distributed_training.tpu = root.distributed_training.fp16 = False

@@ -37,7 +37,9 @@ class SltunetCriterion(FairseqCriterion):
         self.objective = Objective(pick(ObjectiveConfig, cfg))
 
     def forward(self, model: FairseqNetwork, sample: dict[str, Any], reduce: bool = True) -> tuple[Tensor, int, Log]:
-        """The loss times the number of examples, by which fairseq divides: so --update-freq weighs batches by their size."""
+        """The loss times the number of examples, by which fairseq divides: so --update-freq weighs batches by their
+        size.
+        """
         batch: Batch = sample["batch"].to(model.network.device)
         loss, size = self.objective(model.network, batch), len(sample["indices"])
         assert batch.target_tokens is not None

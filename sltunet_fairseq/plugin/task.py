@@ -183,7 +183,7 @@ class SltunetTask(FairseqTask):
         log = steps.dev_losses(window, self._examples(window.split, tasks), model, criterion, self.precision)
         options = {"beam": self.cfg.valid_beam, "lenpen": self.cfg.valid_lenpen}
         # The search chooses its own batches: those of training, times the beam, might not fit.
-        found = self._translator([model], None).translate(self.eval_task, window.inputs, options)
+        found = _translator([model]).translate(self.eval_task, window.inputs, options)
         log |= self.dev_score.log([best.text for best, *_ in found], window.references or ())
         return torch.tensor(log["loss"]), log["nsentences"], log
 
@@ -216,7 +216,8 @@ class SltunetTask(FairseqTask):
         else:
             inputs, limits = [self.dictionary.string(row) for row in sample["net_input"]["src_tokens"]], None
         limits = None if limits == BatchLimits(config.GENERATE_MAX_TOKENS) else limits
-        found = self._translator(models, limits).translate(self.eval_task, inputs, generator.options)
+        precision = "bf16" if self.precision == "bf16" else "fp32"
+        found = _translator(models, limits, precision).translate(self.eval_task, inputs, generator.options)
         return [[to_fairseq(hypothesis) for hypothesis in hypotheses] for hypotheses in found]
 
     def get_interactive_tokens_and_lengths(
@@ -236,6 +237,6 @@ class SltunetTask(FairseqTask):
     def build_dataset_for_inference(self, src_tokens: list[Tensor], src_lengths: list[int], **_: object) -> TypedLines:
         return TypedLines(src_tokens)
 
-    def _translator(self, models: Sequence[Any], limits: BatchLimits | None) -> Translator:
-        precision = "bf16" if self.precision == "bf16" else "fp32"
-        return Translator([Member(model.network, model.card) for model in models], limits, precision)
+
+def _translator(models: Sequence[Any], limits: BatchLimits | None = None, precision: str = "fp32") -> Translator:
+    return Translator([Member(model.network, model.card) for model in models], limits, precision)

@@ -1,7 +1,7 @@
 """Training batches for fairseq's loop.
 
-A batch is a function of the seed, the epoch and its number alone. So a resumed run repeats an uninterrupted one, with any
-number of workers, and one loader can run on across epochs, which on a GPU last only a second.
+A batch is a function of the seed, the epoch and its number alone. So a resumed run repeats an uninterrupted one,
+with any number of workers, and one loader can run on across epochs, which on a GPU last only a second.
 """
 
 import atexit

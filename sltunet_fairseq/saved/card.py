@@ -95,7 +95,8 @@ class Card:
         if same_vocabulary and self.vocabulary.fingerprint != corpus.vocabulary.fingerprint:
             raise UserError(
                 f"{where} has the vocabulary {self.vocabulary.fingerprint}, but {corpus.folder} has "
-                f"{corpus.vocabulary.fingerprint}; use the data that it was trained on, or prepare with --vocab-from {where}"
+                f"{corpus.vocabulary.fingerprint}; use the data that it was trained "
+                f"on, or prepare with --vocab-from {where}"
             )
         self.require_same_signs(corpus, where)
         for name in corpus.manifest["splits"] if self.reads_video else ():

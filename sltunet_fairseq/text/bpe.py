@@ -1,7 +1,8 @@
 """Byte-pair merging with dropout, for a whole batch at once.
 
-sentencepiece learns the merges but cannot apply them here: its sampling differs from one process to the next whatever the
-seed, so a resumed run would not repeat. The dropout rate has the meaning of Provilkov et al. and of subword-nmt.
+sentencepiece learns the merges but cannot apply them here: its sampling differs from one process to the next
+whatever the seed, so a resumed run would not repeat. The dropout rate has the meaning of Provilkov et al. and of
+subword-nmt.
 """
 
 from collections.abc import Sequence
