@@ -125,8 +125,8 @@ class SltunetTask(FairseqTask):
     def load_dataset(self, split: str, **kwargs: Any) -> None:
         data = self.corpus.split(split)
         if "data_selector" in kwargs:  # only the trainer passes this, for the split that it trains on
-            statistics = self.corpus.statistics() if self.card.feature_width else None
-            augmenter = Augmenter(pick(AugmentConfig, self.cfg), *statistics) if statistics else None
+            augmenting = pick(AugmentConfig, self.cfg)
+            augmenter = Augmenter(augmenting, self.corpus.statistics()[1]) if self.card.feature_width else None
             self.datasets[split] = TrainingData(self._examples(data, self.trained_tasks, augmenter))
             return
         self.datasets[split] = dataset = EvaluationData(data, self.eval_task, self.dictionary)
