@@ -136,6 +136,10 @@ class Benchmark:
             f"--batch-size {batch} --update-freq {frequency} --max-update "
             f"{warm + self.updates} --log-interval 1 --disable-validation"
         )
+        if case == "train":  # the first run learns the port's vocabulary, and fills the compiler's cache
+            first = f"--batch-size {batch} --max-update 1 --log-interval 1 --disable-validation"
+            cold = [self.train(flags, first).when("| train_inner |")[0] for flags in self.systems(name).values()]
+            show(case, "s through the first update, cold", *cold)
         runs = [self.train(flags, more) for flags in self.systems(name).values()]
         times = [each.when("| train_inner |") for each in runs]
         show(case, "ms per update", *(1000 * (own[-1] - own[warm - 1]) / (len(own) - warm) for own in times))
@@ -149,7 +153,7 @@ class Benchmark:
         else:
             show(case, "peak resident GB", *(each.peak_gb for each in runs))
         if case == "train":
-            show(case, "s to the end of the first update", *(own[0] for own in times))
+            show(case, "s through the first update, warm", *(own[0] for own in times))
 
     def generating(self, case: str) -> None:
         """Both systems write 25 tokens for each sentence, so their weights do not matter."""
