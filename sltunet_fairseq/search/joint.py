@@ -25,7 +25,7 @@ class CtcPrefixes:
         self.last = torch.full_like(self.prefix, -1, dtype=torch.long)
 
     def step(self, tokens: Tensor | None, parents: Tensor | None) -> Tensor:
-        """[sentences, beams, vocabulary]: how much less likely the prefix becomes with each unit."""
+        """[sentences, beams, vocabulary]: how much less likely the prefix becomes with each unit, or NaN."""
         if tokens is not None and parents is not None:
             self._advance(tokens[:, :, None], parents[:, :, None])
         before = self.spelled[:, :, :-1]
@@ -33,8 +33,8 @@ class CtcPrefixes:
         with torch.autocast(before.device.type, enabled=False):
             longer = ((before - peak).exp().float() @ self.probs[:, :-1].transpose(1, 2)).log()
         change = (longer + (peak - self.prefix).float()).clamp_(FLOOR, 0)
-        # Training merges equal neighbours, so a repeated unit is no news to the CTC head.
-        return change if tokens is None else change.scatter_(2, self.last, 0)
+        # Training merges equal neighbours, so the CTC head has no opinion on a repeated unit.
+        return change if tokens is None else change.scatter_(2, self.last, torch.nan)
 
     def keep(self, sentences: Tensor) -> None:
         for name in ("probs", "blanks", "spelled", "prefix", "last"):

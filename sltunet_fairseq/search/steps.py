@@ -36,7 +36,7 @@ class Stepper:
         log_probs = members[0] if len(members) == 1 else torch.stack(members).logsumexp(0) - math.log(len(members))
         if self.ctc:
             opinion = torch.stack([prefixes.step(tokens, parents) for prefixes in self.ctc]).mean(0)
-            log_probs = log_probs.lerp_(opinion, self.options.ctc_weight)
+            log_probs = log_probs.lerp_(torch.where(opinion.isnan(), log_probs, opinion), self.options.ctc_weight)
         log_probs.index_fill_(2, self.banned, -math.inf)
         if self.steps >= self.limits.min():
             ending = log_probs[:, :, EOS].clone()
