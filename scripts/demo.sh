@@ -16,7 +16,8 @@ show() { echo "+ $*" >&2; "$@"; }
   --dev corpus/dev.tsv --dev-features corpus/dev.h5 \
   --test corpus/test.tsv --test-features corpus/test.h5
 show sltunet train data --preset cpu --save-dir run --max-tokens 800 --max-update 500 --warmup-updates 50 \
-  --save-interval-updates 125 --log-format simple | tee train.log | grep --line-buffered -E '\| dev \||^averaged|finished'
+  --save-interval-updates 125 --log-format simple | tee train.log |
+  sed -unE 's/.*\| dev \|.*\| bleu ([0-9.]+).*num_updates ([0-9]+).*/update \2: dev BLEU \1/p; /^averaged|finished/p'
 show sltunet translate run/model corpus/test.h5 > test.text
 show sltunet translate run/model corpus/test.h5 --task sign2gloss > test.gloss
 paste test.gloss test.text | sed -n 1,3p

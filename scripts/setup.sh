@@ -31,7 +31,10 @@ has() { python -c "import importlib.util, sys; sys.exit(not importlib.util.find_
 install() { python -m pip install --quiet --disable-pip-version-check "$@"; }
 # Without a GPU, take PyTorch's CPU builds: 200 MB in place of 3 GB.
 index=()
-if [ "$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then index=(--extra-index-url "$cpu_index" --retries 1); fi
+reachable() { python -c "import sys, urllib.request; urllib.request.urlopen(sys.argv[1], timeout=10)" "$1" 2>/dev/null; }
+if [ "$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1 && reachable "$cpu_index/torch/"; then
+  index=(--extra-index-url "$cpu_index")
+fi
 # shellcheck disable=SC2086
 has torch || install ${index[@]+"${index[@]}"} ${TORCH:-torch==2.13.0}
 torch="torch==$(python -c 'import importlib.metadata as m; print(m.version("torch"))')"

@@ -1,6 +1,9 @@
 """Running fairseq-train with a preset, then averaging its best checkpoints."""
 
+import logging
+import os
 import shlex
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -9,6 +12,7 @@ from ..errors import UserError
 from ..files import read_text, write_lines
 from .presets import TUNED, preset_flags
 
+LOG_FORMAT = "%(asctime)s | %(levelname)s | %(name)s | %(message)s"
 COMMAND_FILE = "finished-command.txt"
 
 
@@ -37,6 +41,9 @@ def train(
     ):
         say(f"{run} is finished; its model is {model}")
         return
+    # As fairseq-train does. It must come first, because importing fairseq sets up debug logging otherwise.
+    level = os.environ.get("LOGLEVEL", "INFO").upper()
+    logging.basicConfig(format=LOG_FORMAT, datefmt="%Y-%m-%d %H:%M:%S", level=level, stream=sys.stdout)
     from ..plugin.commands import run_training
     from ..saved.model_files import LAST_CHECKPOINT, average_run, load_model
     from .tuning import tune

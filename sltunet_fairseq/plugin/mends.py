@@ -4,6 +4,7 @@ Other faults are avoided rather than patched: the task's own batching drops no l
 `config.adapt` redirects the half-precision flags.
 """
 
+import logging
 import os
 import sys
 import tempfile
@@ -52,6 +53,9 @@ def apply() -> None:
     # A user's mistake needs no traceback. Hydra would print its own before the hook is reached.
     _wrap(sys, "excepthook", _report)
     os.environ.setdefault("HYDRA_FULL_ERROR", "1")
+    # One of fairseq's models switches on debug logging for the whole process when it is imported.
+    if logging.root.level == logging.DEBUG:
+        logging.root.setLevel(os.environ.get("LOGLEVEL", "INFO").upper())
     # fairseq calls Hydra and torch in ways that they have deprecated, which users can do nothing about.
     warnings.filterwarnings("ignore", module=r"(fairseq|fairseq_cli|hydra)(\.|$)")
     warnings.filterwarnings("ignore", message=r"(?s).*hydra\.cc")
@@ -117,5 +121,5 @@ def _report(stock: Stock, kind: type[BaseException], error: BaseException, trace
         print("error:", str(error).rpartition("errors.UserError: ")[2].strip(), file=sys.stderr)
     elif isinstance(error, torch.multiprocessing.ProcessExitedException):  # it has printed its own reason
         print(f"error: {error}", file=sys.stderr)
-    else:
+    elif not isinstance(error, BrokenPipeError):  # as after `| head`
         stock(kind, error, traceback)
