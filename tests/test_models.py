@@ -75,11 +75,8 @@ def test_every_kind_of_input_gives_the_same_output(toy, data, model, clips, tmp_
     )
 
 
-@pytest.mark.parametrize(
-    "options", [{}, {"ctc_weight": 0.4}, {"ctc_weight": 1}, {"ctc_weight": 1, "beam": 1}, {"mbr": 16}]
-)
+@pytest.mark.parametrize("options", [{}, {"ctc_weight": 0.4}, {"ctc_weight": 1}, {"ctc_weight": 1, "beam": 1}])
 def test_every_search_recognises(data, model, clips, options):
-    torch.manual_seed(0)
     assert sltunet_fairseq.load(model).score(clips, data / "dev.gloss", "sign2gloss", **options)["wer"] < 8
 
 

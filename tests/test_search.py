@@ -14,8 +14,7 @@ from sltunet_fairseq.nn.network import Emissions
 from sltunet_fairseq.search import ctc
 from sltunet_fairseq.search.beam import beam_search, best_continuations
 from sltunet_fairseq.search.joint import CtcPrefixes
-from sltunet_fairseq.search.options import Hypothesis, SearchOptions
-from sltunet_fairseq.search.risk import by_agreement
+from sltunet_fairseq.search.options import SearchOptions
 from sltunet_fairseq.search.sampling import sample
 from sltunet_fairseq.search.steps import Stepper
 from sltunet_fairseq.task import Task
@@ -119,9 +118,3 @@ def test_forced_alignment():
     assert ctc.greedy(log_probs)[0] == [0, 0, 1]
     assert ctc.align(log_probs, np.array([0, 0, 1])).tolist() == [[1, 3], [4, 5], [5, 7]]
     assert ctc.align(log_probs[:3], np.array([0, 0, 1])) is None
-
-
-def test_minimum_risk_picks_the_consensus():
-    texts = ["x y z w", "a b c d e", "a b c d f", "a b c d e", "a b g d e"]
-    ranked = by_agreement([Hypothesis([], 0, [], text) for text in texts], str.split)
-    assert [ranked[0].text, ranked[-1].text, len(ranked)] == ["a b c d e", "x y z w", 4]

@@ -26,14 +26,12 @@ from .shared import PATH, device_option
 @click.option(
     "--ctc-weight", type=float, help="For Sign2Gloss: 0 is the decoder, 1 the CTC head. [default: the model's]"
 )
-@click.option("--mbr", type=int, help="Choose among this many samples by minimum risk.")
 @click.option("--batch-size", type=click.IntRange(1), help="Inputs at a time, if memory is short.")
 @device_option
 def translate(
     model: str, inputs: tuple[Path, ...], task: str | None, as_json: bool, device: str | None, **given: Any
 ) -> None:
     """Print one line for each clip or line of INPUT: feature files, folders, text files, or standard input."""
-    import torch
     from tqdm import tqdm
 
     from ..api.model import load
@@ -42,7 +40,6 @@ def translate(
     if given["nbest"] not in (None, 1) and not as_json:
         raise UserError("plain output has one line for each input; add --json to see --nbest candidates")
     tune_process()
-    torch.manual_seed(1)
     loaded, options = load(model, device), {name: value for name, value in given.items() if value is not None}
     with tqdm(unit=" inputs", disable=None, leave=False, delay=1) as bar:
         results = loaded.decode(list(inputs or [STDIN]), task, spans=as_json, progress=bar.update, **options)

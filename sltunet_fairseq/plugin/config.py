@@ -49,7 +49,6 @@ class TaskConfig(FairseqDataclass, SamplingConfig, AugmentConfig):
     search_ctc_weight: float = option(
         math.nan, "in Sign2Gloss search, the CTC head's share (default: the model's, else 0)"
     )
-    mbr: int = option(0, "choose among this many samples by minimum risk, in place of beam search")
     init_from: str = option(
         "", "start from these models or checkpoints, separated by colons, and take their architecture"
     )

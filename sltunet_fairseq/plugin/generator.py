@@ -26,7 +26,7 @@ def given_options(generation: Any, task: Any) -> dict[str, Any]:
         if declared.name not in HONOURED and generation.get(declared.name, declared.default) != declared.default:
             raise UserError(f"{flag(declared.name)} is not supported by this search; leave it out")
     given = {name: generation[name] for name in OURS if name in generation}
-    given |= {"ctc_weight": task.search_ctc_weight, "mbr": task.mbr}
+    given |= {"ctc_weight": task.search_ctc_weight}
     given = {name: value for name, value in given.items() if not math.isnan(value)}
     if generation.beam == UNSET:
         del given["beam"]

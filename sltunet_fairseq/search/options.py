@@ -25,14 +25,11 @@ class SearchOptions:
     sampling_topk: int = -1
     sampling_topp: float = -1.0
     ctc_weight: float = 0.0  # for Sign2Gloss: 0 is the decoder alone, 1 the CTC head alone, between them both
-    mbr: int = 0  # choose among this many samples by minimum risk, in place of beam search
 
     def __post_init__(self) -> None:
         require_at_least(1, self, "beam", "nbest")
-        if not (0 <= self.ctc_weight <= 1 and math.isfinite(self.lenpen) and 0 <= self.mbr <= MAX_BEAM):
-            raise UserError(
-                f"the CTC weight must lie between 0 and 1, --mbr between 0 and {MAX_BEAM}, and --lenpen be finite"
-            )
+        if not (0 <= self.ctc_weight <= 1 and math.isfinite(self.lenpen)):
+            raise UserError("the CTC weight must lie between 0 and 1, and --lenpen be finite")
         require_at_least(0, self, "min_len", "max_len_a", "max_len_b")
         require_at_least(1e-3, self, "temperature")
         if self.beam > MAX_BEAM or self.nbest > self.beam:

@@ -10,7 +10,6 @@ import torch
 from ..batch import Batch
 from ..data.batching import BatchLimits
 from ..errors import UserError
-from ..metrics.protocols import find_protocol
 from ..nn.network import Network
 from ..nn.runtime import autocast, is_out_of_memory
 from ..saved.card import Card
@@ -20,7 +19,6 @@ from . import ctc
 from .beam import beam_search
 from .joint import CtcPrefixes
 from .options import Hypothesis, SearchOptions
-from .risk import by_agreement
 from .sampling import sample
 from .steps import Stepper
 
@@ -60,9 +58,6 @@ class Translator:
             options = replace(options, ctc_weight=1)
         if options.ctc_weight and not all(member.card.ctc_task for member in members):
             raise UserError("this model has no CTC head; decode it with a CTC weight of 0")
-        wanted = options.nbest
-        if options.mbr and options.ctc_weight < 1:
-            options = replace(options, sampling=True, beam=options.mbr, nbest=options.mbr)
 
         results = [[Hypothesis([EOS], 0.0, [0.0])] for _ in inputs]  # an empty line stays empty
         present = [index for index, source in enumerate(inputs) if task.signed or source.strip()]
@@ -77,9 +72,7 @@ class Translator:
                     )
                 for hypothesis in hypotheses:
                     hypothesis.text = card.vocabulary.decode(hypothesis.tokens, task.target)
-                if options.mbr and options.sampling:
-                    hypotheses = by_agreement(hypotheses, find_protocol(card.protocols[task.target]).words)
-                results[present[index]] = hypotheses[:wanted]
+                results[present[index]] = hypotheses[: options.nbest]
             if self.progress:
                 self.progress(len(indices))
         return results
@@ -90,7 +83,7 @@ class Translator:
             yield from zip(indices, self._log_probs(self.members[:1], [clips[index] for index in indices]), strict=True)
 
     def _cascade(self, clips: Sequence[np.ndarray], given: Mapping[str, Any]) -> list[list[Hypothesis]]:
-        recognised = self.translate(Task.SIGN2GLOSS, clips, {**given, "nbest": 1, "mbr": 0})
+        recognised = self.translate(Task.SIGN2GLOSS, clips, {**given, "nbest": 1})
         lines = [best.text for best, *_ in recognised]
         translated = replace(self, progress=None).translate(Task.GLOSS2TEXT, lines, given)
         return [[replace(each, glosses=line) for each in found] for line, found in zip(lines, translated, strict=True)]
