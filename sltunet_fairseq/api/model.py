@@ -18,7 +18,7 @@ from ..errors import UserError, import_extra
 from ..extractors.streaming import as_extractor, clean_features
 from ..metrics.scoring import Scores
 from ..nn.extractor import Extractor
-from ..nn.runtime import choose_device
+from ..nn.runtime import choose_device, tune_process
 from ..saved.card import choose_task, possible_tasks
 from ..saved.model_files import SavedModel, load_model
 from ..search.options import Hypothesis
@@ -54,6 +54,7 @@ class Model:
     """`search` takes the fields of SearchOptions, such as beam, lenpen and nbest."""
 
     def __init__(self, saved: SavedModel, device: torch.device) -> None:
+        tune_process()
         self.card, self._where = saved.card, saved.where
         self.translator = Translator([Member(saved.network().to(device), saved.card)])
         self._extractor = saved.extractor

@@ -19,8 +19,6 @@ def report(
 ) -> None:
     """Decode a split with RUNS (run folders, models or checkpoints), and write one self-contained HTML page."""
     from ..api.reporting import write_report
-    from ..nn.runtime import tune_process
 
-    tune_process()
     write_report(runs, output, data, split, title, device)
     click.echo(f"wrote {output}")

@@ -35,11 +35,9 @@ def translate(
     from tqdm import tqdm
 
     from ..api.model import load
-    from ..nn.runtime import tune_process
 
     if given["nbest"] not in (None, 1) and not as_json:
         raise UserError("plain output has one line for each input; add --json to see --nbest candidates")
-    tune_process()
     loaded, options = load(model, device), {name: value for name, value in given.items() if value is not None}
     with tqdm(unit=" inputs", disable=None, leave=False, delay=1) as bar:
         results = loaded.decode(list(inputs or [STDIN]), task, spans=as_json, progress=bar.update, **options)
@@ -56,10 +54,8 @@ def tune(model: Path, data: Path, only: tuple[str, ...], device: str | None) -> 
     """Tune the length penalty and the CTC weight on DATA's dev split, and store them in MODEL."""
     from ..api import tuning
     from ..data.prepared import Corpus
-    from ..nn.runtime import tune_process
     from ..saved.model_files import CARD, load_model
 
-    tune_process()
     if not (model / CARD).is_file():
         raise UserError(f"{model}: not an exported model; make one with `sltunet export`")
     saved = load_model(model)

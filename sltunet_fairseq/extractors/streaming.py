@@ -21,7 +21,7 @@ from ..saved.card import Card
 from ..saved.model_files import SavedModel
 
 T = TypeVar("T")
-FRAMES_AT_ONCE = {"cpu": 16, "cuda": 64}  # of the source; a CPU is fastest while they fit its cache
+PIXELS_AT_ONCE = {"cpu": 16 * 256**2, "cuda": 64 * 256**2}  # a CPU is fastest while they fit its cache
 STRETCH = 256  # frames whose features are finished at a time
 AHEAD = 4
 
@@ -130,7 +130,8 @@ def extract(
 ) -> Generator[Piece, None, None]:
     device = extractor.device
     timelines: list[_Timeline] = []
-    for index, frames, copies in _in_background(_decode(jobs, card, FRAMES_AT_ONCE[device.type])):
+    count = min(STRETCH // 2, max(1, PIXELS_AT_ONCE[device.type] // card.view().decoded_size ** 2))
+    for index, frames, copies in _in_background(_decode(jobs, card, count)):
         ended, error = not isinstance(frames, Tensor), frames if isinstance(frames, UserError) else None
         finished: list[Tensor | None] = []
         with torch.inference_mode(), autocast(device, precision):

@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+import os
 import platform
 from collections.abc import Callable
 from functools import cache
@@ -40,8 +41,11 @@ def compute_dtype(device: torch.device) -> torch.dtype:
 
 
 def tune_process() -> None:
-    """Process-wide settings, which is why only the commands call this."""
+    """Process-wide settings, made when a model is put to work and never on import."""
     torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for every shape
+    # oneDNN keeps a kernel for each shape, and each batch has new ones: its default of 1,024 holds gigabytes.
+    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(name, "128")
     if platform.libc_ver()[0] == "glibc":
         # Otherwise every large tensor is fresh pages from the kernel, which doubles the time of a product.
         libc = ctypes.CDLL(None)
