@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from rapidfuzz.distance import Levenshtein
 
 import sltunet_fairseq
+from sltunet_fairseq.files import natural_order, read_lines
 from sltunet_fairseq.metrics.wer import align
 from sltunet_fairseq.text.cleanup import clean_phoenix_glosses
 
@@ -96,6 +97,8 @@ def test_perfect_and_empty_output(protocol):
         "b|one two three four\r\n\r\na|five six seven eight\r\n",
         "\ufefffive six seven eight\none two three four",
         "log\nS-1\tx\nH-1\t-1\tone two three four\nH-1\t-2\tworse\nH-0\t-1\tfive six seven eight\n",
+        '{"id": "b", "text": "one two three four"}\r\n\r\n{"id": "a", "text": "five six seven eight"}\r\n',
+        '{"id": "0", "text": "five six seven eight"}\n{"id": "1", "text": "one two three four"}\n',
     ],
 )
 def test_outputs_are_matched_by_id(tmp_path, hypotheses):
@@ -115,6 +118,7 @@ def test_outputs_are_matched_by_id(tmp_path, hypotheses):
         ("他今年四岁。\n", "他今年四岁。\n", "sacrebleu", "use --protocol csl-daily"),
         ("他今年四岁。\n", "他今年四岁。\n", "wer", "use --protocol csl-daily"),
         ("H-0\t-1\ta\nH-2\t-1\tb\n", "a\nb\n", "wer", "has no line H-1"),
+        ('{"id": "x", "text": "a"}\n{"id": "y"', "a\nb\n", "wer", "line 2: not JSON with an id and a text"),
         ("a\n", "a\n", "bleu", "choose from phoenix2014t,"),
         ("", "", "wer", "nothing to score"),
     ],
@@ -125,8 +129,29 @@ def test_what_cannot_be_scored_is_refused(tmp_path, hypotheses, references, prot
     assert message in sltunet("score", tmp_path / "hyp", tmp_path / "ref", "--protocol", protocol, fails=True)
 
 
+def test_a_table_gives_the_references_that_the_protocol_scores(tmp_path):
+    table = tmp_path / "table.CSV"
+    table.write_text("Dev set\nID;Gloss;Text\nb;B C;one two three four\na;A;five six seven eight\n")
+    assert sltunet_fairseq.score({"a": "A", "b": "B"}, table, "wer")["wer"] == pytest.approx(100 / 3)
+    assert sltunet_fairseq.score(["one two three four", "five six seven eight"], table, "sacrebleu")["chrf"] == 100
+    for content, message in (("id,text\na,b\n", "has no gloss"), ("a\n", "has no header with an id column")):
+        table.write_text(content)
+        assert message in sltunet("score", table, table, "--protocol wer", fails=True)
+
+
+def test_real_output_in_the_order_of_its_names_is_not_scored_by_line(shared):
+    late = dict(line.split("|") for line in read_lines(shared / "data/outputs/phoenix.dev.hyp-late.txt"))
+    references = dict(line.split("|") for line in read_lines(shared / "data/outputs/phoenix.dev.ref.txt"))
+    references = dict(sorted(references.items(), key=lambda row: row[1]))
+    in_order = sltunet_fairseq.score([late[name] for name in references], references, "phoenix2014t")
+    assert round(in_order["bleu4"], 2) == 20.36
+    with pytest.raises(sltunet_fairseq.UserError, match="its lines are sorted by id"):
+        sltunet_fairseq.score([late[name] for name in sorted(late, key=natural_order)], references, "phoenix2014t")
+
+
 def test_help_and_scoring_do_not_import_torch(tmp_path):
     (tmp_path / "text").write_text("a b c d\n")
-    for arguments in ("--help", ["score", tmp_path / "text", tmp_path / "text", "--protocol sacrebleu"]):
+    (tmp_path / "table.csv").write_text("id,text\nx,a b c d\n")
+    for arguments in ("--help", ["score", tmp_path / "text", tmp_path / "table.csv", "--protocol sacrebleu"]):
         (tmp_path / "torch.py").write_text("raise SystemExit('torch was imported')")
         assert run(sys.executable, "-m sltunet_fairseq", arguments, cwd=tmp_path)

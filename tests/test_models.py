@@ -75,6 +75,22 @@ def test_every_kind_of_input_gives_the_same_output(toy, data, model, clips, tmp_
     )
 
 
+def test_a_table_in_another_order_than_its_features_gets_the_same_score(toy, data, model, tmp_path):
+    header, *rows = read_lines(toy / "dev.tsv")
+    (tmp_path / "dev.tsv").write_text("\n".join([header, *rows[::-1]]))
+    splits = [[f"--{name}", tmp_path / "dev.tsv", f"--{name}-features", toy / "dev.h5"] for name in ("train", "dev")]
+    sltunet("prepare", tmp_path / "data", splits)
+    for name, flags in (("plain", ""), ("json", "--json")):
+        (tmp_path / name).write_text(sltunet("translate", model, toy / "dev.h5", flags))
+    expected = sltunet_fairseq.score(tmp_path / "plain", data / "dev.text", "sacrebleu")
+    for references in (tmp_path / "dev.tsv", tmp_path / "data/dev.text"):
+        assert sltunet_fairseq.load(model).score(toy / "dev.h5", references).values == pytest.approx(expected.values)
+        assert sltunet_fairseq.score(tmp_path / "json", references, "sacrebleu").values == pytest.approx(
+            expected.values
+        )
+        assert "with --json" in sltunet("score", tmp_path / "plain", references, "--protocol sacrebleu", fails=True)
+
+
 @pytest.mark.parametrize("options", [{}, {"ctc_weight": 0.4}, {"ctc_weight": 1}, {"ctc_weight": 1, "beam": 1}])
 def test_every_search_recognises(data, model, clips, options):
     assert sltunet_fairseq.load(model).score(clips, data / "dev.gloss", "sign2gloss", **options)["wer"] < 8

@@ -83,7 +83,14 @@ class Model:
         items = as_items(inputs, self.card.feature_width, task)
         task = self._task_for(items, task)
         protocol = protocol or self.card.protocols[stages(task)[-1].target]
-        return scoring.score(self.translate(items, task, **search), references, protocol)
+        wanted = scoring.read(references, "references", protocol)
+        results = self.decode(items, task, spans=False, **search)
+        by_id = {result.id: result.text for result in results}
+        # The ids of arrays and lines are only their positions.
+        named = stages(task)[0].signed and all(isinstance(item, Path) for item in items)
+        matched = named and sorted(result.id for result in results) == sorted(wanted.ids or ())
+        hypotheses = by_id if matched else [result.text for result in results]
+        return scoring.score(hypotheses, wanted, protocol)
 
     def decode(
         self,

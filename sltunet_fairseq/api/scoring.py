@@ -1,31 +1,61 @@
 """Scoring lists of sentences, or files."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 
-from ..metrics.outputs import Sentences, in_order_of, read_sentences
+from ..errors import UserError
+from ..metrics.outputs import Sentences, read_sentences, with_ids
+from ..metrics.pairing import in_order_of
 from ..metrics.protocols import find_protocol
 from ..metrics.scoring import Scored, Scores
 
-Text = str | PathLike[str] | Sequence[str]  # a string is a path
+Text = str | PathLike[str] | Sequence[str] | Mapping[str, str]  # a string is a path, and a mapping's keys are ids
+TABLE_SUFFIXES = (".tsv", ".csv")
 
 
-def _sentences(text: Text, name: str) -> Sentences:
-    if isinstance(text, str | PathLike):
-        return read_sentences(Path(text), references=name == "references")
-    return Sentences(Path(name), list(text))
+def read(text: Text | Sentences, name: str, protocol: str) -> Sentences:
+    if isinstance(text, Sentences):
+        return text
+    if isinstance(text, Mapping):
+        return Sentences(Path(name), list(text.values()), list(map(str, text)))
+    if not isinstance(text, str | PathLike):
+        return Sentences(Path(name), list(text))
+    if Path(text).suffix.lower() in TABLE_SUFFIXES:
+        return _from_table(Path(text), "gloss" if find_protocol(protocol).is_wer else "text")
+    return read_sentences(Path(text), references=name == "references")
+
+
+def _from_table(path: Path, side: str) -> Sentences:
+    from ..corpora.annotations import ImportOptions
+    from ..corpora.tables import read_table
+
+    remedy = f"give a table with the columns id and {side}, or plain lines in a .txt file"
+    try:
+        table = read_table(path, "", ImportOptions())
+    except UserError as error:
+        if "--column" not in str(error):  # a flag of prepare's alone
+            raise
+        raise UserError(f"{path}: has no header with an id column; {remedy}") from error
+    if side not in table.columns:
+        raise UserError(f"{path}: has no {side}; {remedy}")
+    return with_ids(path, zip(table.places, table.columns["id"], table.columns[side], strict=True))
 
 
 def score(
-    hypotheses: Text, references: Text, protocol: str, *, intervals: bool = False, baseline: Text | None = None
+    hypotheses: Text,
+    references: Text | Sentences,
+    protocol: str,
+    *,
+    intervals: bool = False,
+    baseline: Text | None = None,
 ) -> Scores:
     """Score by a named protocol, optionally with 95% intervals and a paired test against a baseline's output."""
-    rules, wanted = find_protocol(protocol), _sentences(references, "references")
+    rules, wanted = find_protocol(protocol), read(references, "references", protocol)
     rules.require_fit(wanted.lines, wanted.path)
 
     def scored(text: Text, name: str) -> Scored:
-        given = _sentences(text, name)
+        given = read(text, name, protocol)
         rules.require_fit(given.lines, given.path)
         return Scored(rules, in_order_of(wanted, given), wanted.lines)
 

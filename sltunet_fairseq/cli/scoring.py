@@ -18,7 +18,7 @@ from .shared import PATH
 @click.option("--baseline", type=PATH, help="Another system's output, for a paired significance test.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def score(hyp: Path, ref: Path, protocol: str, intervals: bool, baseline: Path | None, as_json: bool) -> None:
-    """Score HYP against REF: plain lines, id|sentence lines, or fairseq-generate's output."""
+    """Score HYP against REF: plain lines, id|sentence lines, tables, or the output of our commands."""
     from ..api import scoring
 
     scores = scoring.score(hyp, ref, protocol, intervals=intervals, baseline=baseline)
