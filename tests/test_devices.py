@@ -1,6 +1,7 @@
 """The GPU's branches of the code give the CPU's results, and keep every tensor on the right device."""
 
 from contextlib import nullcontext
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from sltunet_fairseq.data.prepared import Corpus
 from sltunet_fairseq.data.video import Video
 from sltunet_fairseq.extractors import streaming
 from sltunet_fairseq.nn.objective import Objective, ObjectiveConfig
+from sltunet_fairseq.plugin.config import spare_workers
 from sltunet_fairseq.saved.model_files import load_model
 from sltunet_fairseq.task import Task
 
@@ -100,3 +102,13 @@ def test_the_extractors(on_both, tmp_path, arch):
 
     cpu, gpu = on_both(features)
     np.testing.assert_allclose(gpu, cpu, atol=1e-3 * cpu.max())
+
+
+@pytest.mark.parametrize(
+    ("cores", "shared_mb", "processes", "workers"),
+    [(64, 9000, 1, 10), (16, 9000, 4, 3), (64, 64, 1, 0), (64, 1024, 2, 4)],
+)
+def test_loader_workers_fit_the_cores_and_the_shared_memory(monkeypatch, cores, shared_mb, processes, workers):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(cores))
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=shared_mb << 20))
+    assert spare_workers(processes) == workers

@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import shutil
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +28,7 @@ FAIRSEQ_DEFAULTS = {
     "max_len_b": UNSET,  # source length + 50
 }
 MAX_WORKERS = 10
+WORKER_BYTES = 128 << 20  # a few of the paper's batches on their way to the trainer
 GENERATE_MAX_TOKENS = 12000  # what fairseq-generate fills in when given no limit; the search then chooses its own
 # Flags that would drop examples or break this task's data-parallel arithmetic.
 REFUSED = {
@@ -82,10 +84,15 @@ def adapt(root: DictConfig, task: DictConfig) -> None:
             root.distributed_training.ddp_backend = "legacy_ddp"
         if root.dataset.num_workers == UNSET:
             # On a CPU, a worker would only take a core from the model.
-            spare = (os.cpu_count() or 1) // max(1, root.distributed_training.nprocs_per_node) - 1
-            root.dataset.num_workers = (
-                0 if default_device(common.cpu).type == "cpu" else max(0, min(MAX_WORKERS, spare))
-            )
+            on_cpu = default_device(common.cpu).type == "cpu"
+            root.dataset.num_workers = 0 if on_cpu else spare_workers(root.distributed_training.nprocs_per_node)
+
+
+def spare_workers(processes: int) -> int:
+    """For each process: what the job's cores allow, and its shared memory, of which a container may have 64 MB."""
+    processes = max(1, processes)
+    cores = len(os.sched_getaffinity(0)) // processes - 1
+    return max(0, min(MAX_WORKERS, cores, shutil.disk_usage("/dev/shm").free // (processes * WORKER_BYTES)))
 
 
 def choose_checkpoint_metric(root: DictConfig, score: str) -> None:
