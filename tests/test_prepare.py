@@ -188,7 +188,7 @@ def test_the_summary_and_the_vocabulary(tmp_path):
     (tmp_path / "train").write_text("id,gloss,text\na,A B C D E F,abc\nb,,abc abc\n")
     (tmp_path / "dev").write_text("id,gloss,text\nc,A,abc\nd,B,ŋ\n")
     (tmp_path / "en").write_text("with\ta\rtab\n\nlast\n")
-    (tmp_path / "de").write_text("mit\nleer\nletzte\n")
+    (tmp_path / "de").write_text("mit\nleer\nAbc.\n")
     features = write_h5(tmp_path / "f.h5", {"a": CLIPS[0][:2], "b": CLIPS[1], "c": CLIPS[1], "d": CLIPS[2]})
     splits = [[f"--{name}", tmp_path / name, f"--{name}-features", features] for name in ("train", "dev")]
     summary = sltunet("prepare", tmp_path / "data", splits, "--mt", tmp_path / "en", tmp_path / "de")
@@ -200,6 +200,7 @@ def test_the_summary_and_the_vocabulary(tmp_path):
         "unknown 33.33%",
         "text also occurs in train: 1 (c)",
         "features also occur in train: 1 (c)",
+        "text is also an MT target: 1 (c)",
     ):
         assert expected in summary
     corpus = Corpus(tmp_path / "data")

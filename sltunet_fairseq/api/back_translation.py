@@ -12,7 +12,7 @@ from ..data.store import FeatureStore, describe
 from ..errors import UserError
 from ..files import read_lines, replacing, require_vacant, write_json, write_lines
 from ..task import Task
-from ..text.cleanup import squeeze
+from ..text.cleanup import squeeze, wording
 from .model import Model
 
 
@@ -26,9 +26,10 @@ def back_translate(
     require_vacant(new_data)
     corpus = prepared.Corpus(data)
     splits = {name: corpus.split(name) for name in corpus.manifest["splits"]}
-    held_out = {line for name, split in splits.items() if name != "train" for line in split.columns.get("text", ())}
+    others = [split for name, split in splits.items() if name != "train"]
+    held_out = {wording(line) for split in others for line in split.columns.get("text", ())}
     given = [line for line in map(squeeze, read_lines(text)) if line]
-    lines = [line for line in given if line not in held_out]
+    lines = [line for line in given if wording(line) not in held_out]
     if not lines:
         raise UserError(f"{text}: has no sentence outside the dev and test splits; give more text")
     found = model.decode(lines, Task.TEXT2GLOSS, beam=1, progress=progress)
@@ -47,7 +48,6 @@ def back_translate(
         (scratch / "train.index").write_bytes(save(index | {"mt_sizes": np.append(index["mt_sizes"], sizes)}))
         corpus.manifest["splits"]["train"]["mt_pairs"] += len(lines)
         write_json(scratch / prepared.MANIFEST, corpus.manifest)
-    left_out = [f"left out {len(given) - len(lines):,} lines that are dev or test sentences"] * (
-        len(given) > len(lines)
-    )
-    return [*left_out, f"wrote {new_data}, with {len(lines):,} back-translated pairs"]
+    held = len(given) - len(lines)
+    notes = [f"left out {held:,} lines that are dev or test sentences"] if held else []
+    return [*notes, f"wrote {new_data}, with {len(lines):,} back-translated pairs"]

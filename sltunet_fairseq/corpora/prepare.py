@@ -17,7 +17,7 @@ from ..text.learn import learn_vocabulary
 from ..text.vocabulary import Vocabulary
 from .features import common_width
 from .splits import PrepareOptions, ReadSplit, SplitFiles, add_videos, read_split, require_trainable
-from .summary import describe_overlap, describe_split
+from .summary import describe_mt_overlap, describe_overlap, describe_split
 
 
 def prepare(folder: Path, files: dict[str, SplitFiles], options: PrepareOptions, overwrite: bool = False) -> list[str]:
@@ -101,5 +101,6 @@ def _summary(
             details.append(f"features are read from {split.features.path}, which must stay as it is")
         if name != "train":
             details += describe_overlap((split.annotations, split.features), (train.annotations, train.features))
+            details += describe_mt_overlap(split.annotations, train.mt[1])
         lines += [f"  {detail}" for detail in details]
     return lines

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ..text.cleanup import wording
 from ..text.vocabulary import UNK, Vocabulary
 from .annotations import Annotations
 from .features import SplitFeatures
@@ -69,3 +70,10 @@ def describe_overlap(
             yield f"rows whose {name} also {'occur' if name == 'features' else 'occurs'} in train: " + _rows(
                 held_out[0], [value in trained[name] for value in values]
             )
+
+
+def describe_mt_overlap(held_out: Annotations, mt_targets: Sequence[str]) -> Iterator[str]:
+    if mt_targets and "text" in held_out.columns:
+        wordings = list(map(wording, held_out.columns["text"]))
+        found = set(wordings).intersection(map(wording, mt_targets))
+        yield "rows whose text is also an MT target: " + _rows(held_out, [each in found for each in wordings])

@@ -41,7 +41,7 @@ class CachedDecoding:
 
     def step(self, tokens: Tensor | None, parents: Tensor | None) -> Tensor:
         sentences = len(self.ancestry)
-        x = self.positions[self.steps].expand(sentences, self.beams, -1)
+        x = self.positions[self.steps].expand(sentences, 1, -1)  # at the first step, one beam stands for all
         if tokens is not None and parents is not None:
             x = x + self.embed(tokens)
             self.ancestry = self.ancestry.take_along_dim(parents[:, :, None], dim=1)
@@ -50,11 +50,10 @@ class CachedDecoding:
             self._move_cache(torch.arange(sentences, device=x.device), 2 * self.cache.size(4))
         distance = torch.arange(self.ancestry.size(2), device=x.device)[None] // self.beams - self.steps
         caches = [partial(self._extend, layer) for layer in self.cache]
-        states = self.decoder(
-            x, View(self.ancestry[:, None], None, distance), self.memory, View(self.memory_bias), caches
-        )
+        view = View(self.ancestry[:, None, : x.size(1)], None, distance)
+        states = self.decoder(x, view, self.memory, View(self.memory_bias), caches)
         self.steps += 1
-        return self.logits(states)
+        return self.logits(states).expand(-1, self.beams, -1)
 
     def keep(self, sentences: Tensor) -> None:
         self.memory = [tuple(part[sentences] for part in layer) for layer in self.memory]

@@ -6,12 +6,18 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 _HAN = re.compile("[\u3400-\u9fff]")
+_NOT_LETTERS = re.compile(r"[\W_]+")
 _SPELLED = re.compile(r"(?:[A-Z]|SCH|NN)(?:\+(?:[A-Z]|SCH|NN))*")
 
 
 def squeeze(line: str) -> str:
     """Single spaces between words, whatever stood there: tabs, line breaks, no-break spaces."""
     return " ".join(line.split())
+
+
+def wording(line: str) -> str:
+    """Equal for sentences that differ only in letter case, spacing and punctuation."""
+    return _NOT_LETTERS.sub("", line.casefold())
 
 
 def join_subwords(line: str) -> str:
