@@ -129,6 +129,14 @@ def test_what_cannot_be_scored_is_refused(tmp_path, hypotheses, references, prot
     assert message in sltunet("score", tmp_path / "hyp", tmp_path / "ref", "--protocol", protocol, fails=True)
 
 
+@pytest.mark.parametrize("ends", [("", ""), ("\n \n", ""), ("", "\n\n"), ("\n", "\n")])
+def test_decomposed_accents_and_empty_last_lines_change_no_score(tmp_path, ends):
+    (tmp_path / "hyp").write_text("es wird ku\u0308hl im su\u0308den\n" + ends[0])
+    (tmp_path / "ref").write_text("es wird kühl im süden\n" + ends[1])
+    scores = score(tmp_path / "hyp", tmp_path / "ref", "--protocol phoenix2014t")
+    assert [scores[key] for key in (*TEXT_KEYS, "sentences")] == pytest.approx([100] * 6 + [1])
+
+
 def test_a_table_gives_the_references_that_the_protocol_scores(tmp_path):
     table = tmp_path / "table.CSV"
     table.write_text("Dev set\nID;Gloss;Text\nb;B C;one two three four\na;A;five six seven eight\n")

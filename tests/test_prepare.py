@@ -243,3 +243,11 @@ class NestedPickle:
 def test_feature_files_that_run_code_are_refused(tmp_path, write):
     assert "features" in prepare(tmp_path, write(tmp_path / "features", RunsCode(tmp_path / "ran")), fails=True)
     assert not (tmp_path / "ran").exists()
+
+
+def test_decomposed_accents_are_composed_in_sentences_but_not_in_names(tmp_path):
+    (tmp_path / "table").write_text("id,gloss,text\nsu\u0308d,SU\u0308D,su\u0308den\n")
+    features = write_h5(tmp_path / "f.h5", {"su\u0308d": CLIPS[0]})
+    splits = [[f"--{name}", tmp_path / "table", f"--{name}-features", features] for name in ("train", "dev")]
+    sltunet("prepare", tmp_path / "data", splits)
+    assert Corpus(tmp_path / "data").split("dev").columns == {"id": ["su\u0308d"], "gloss": ["SÜD"], "text": ["süden"]}

@@ -1,6 +1,7 @@
 """Scoring lists of sentences, or files."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -52,13 +53,11 @@ def score(
 ) -> Scores:
     """Score by a named protocol, optionally with 95% intervals and a paired test against a baseline's output."""
     rules, wanted = find_protocol(protocol), read(references, "references", protocol)
-    rules.require_fit(wanted.lines, wanted.path)
-
-    def scored(text: Text, name: str) -> Scored:
-        given = read(text, name, protocol)
-        rules.require_fit(given.lines, given.path)
-        return Scored(rules, in_order_of(wanted, given), wanted.lines)
-
-    return scored(hypotheses, "hypotheses").scores(
-        intervals, None if baseline is None else scored(baseline, "baseline")
-    )
+    systems = [read(hypotheses, "hypotheses", protocol)]
+    systems += [] if baseline is None else [read(baseline, "baseline", protocol)]
+    if wanted.ids is None:  # lines that are empty at the end of every file are no sentences
+        wanted = replace(wanted, lines=wanted.lines[: max(each.filled for each in (wanted, *systems))])
+    for each in (wanted, *systems):
+        rules.require_fit(each.lines, each.path)
+    scored, *other = (Scored(rules, in_order_of(wanted, each), wanted.lines) for each in systems)
+    return scored.scores(intervals, *other)

@@ -8,6 +8,7 @@ from ..data.feature_files import Clip
 from ..text.cleanup import squeeze
 
 FIELDS = ("id", "signer", "gloss", "text", "video", "start", "end")
+NAMES = ("id", "video")
 
 
 @dataclass
@@ -40,4 +41,5 @@ class Annotations:
             if name == "gloss" and self.gloss_separator and self.gloss_separator.strip():
                 # A gloss of several words stays one gloss.
                 text = " ".join("_".join(gloss.split()) for gloss in text.split(self.gloss_separator))
-            self.columns.setdefault(name, []).append(squeeze(text))
+            # A name keeps its code points, because keys and files are found by them.
+            self.columns.setdefault(name, []).append(" ".join(text.split()) if name in NAMES else squeeze(text))

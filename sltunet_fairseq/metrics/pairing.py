@@ -25,17 +25,18 @@ def in_order_of(references: Sentences, hypotheses: Sentences) -> list[str]:
 
 
 def _by_line(references: Sentences, hypotheses: Sentences) -> list[str]:
-    if len(hypotheses.lines) != len(references.lines):
+    count = len(references.lines)
+    if len(hypotheses.lines) < count or hypotheses.filled > count:
         raise UserError(
             f"{hypotheses.path} has {len(hypotheses.lines):,} sentences but {references.path} has "
-            f"{len(references.lines):,}; give one line for each, and mind empty lines, which count"
+            f"{count:,}; give one line for each, and mind empty lines, which count"
         )
-    if references.ids and _sorted_by_id(hypotheses.lines, references.lines, references.ids):
+    if references.ids and _sorted_by_id(hypotheses.lines[:count], references.lines, references.ids):
         raise UserError(
             f"{hypotheses.path}: its lines are sorted by id, but {references.path} has another order; "
             "translate with --json, whose ids are matched"
         )
-    return hypotheses.lines
+    return hypotheses.lines[:count]
 
 
 def _sorted_by_id(hypotheses: list[str], references: list[str], ids: list[str]) -> bool:

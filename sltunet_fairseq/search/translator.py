@@ -14,6 +14,7 @@ from ..nn.network import Network
 from ..nn.runtime import autocast, is_out_of_memory
 from ..saved.card import Card
 from ..task import CASCADE, Task
+from ..text.cleanup import squeeze
 from ..text.vocabulary import EOS
 from . import ctc
 from .beam import beam_search
@@ -62,7 +63,7 @@ class Translator:
         results = [[Hypothesis([EOS], 0.0, [0.0])] for _ in inputs]  # an empty line stays empty
         present = [index for index, source in enumerate(inputs) if task.signed or source.strip()]
         sources = [inputs[index] for index in present]
-        sources = sources if task.signed else card.vocabulary.encode(sources, task.source)
+        sources = sources if task.signed else card.vocabulary.encode(list(map(squeeze, sources)), task.source)
         for indices in self._batches(sources, options.beam):
             found = self._search(members, task, [sources[index] for index in indices], options)
             for index, hypotheses in zip(indices, found, strict=True):

@@ -11,13 +11,13 @@ _SPELLED = re.compile(r"(?:[A-Z]|SCH|NN)(?:\+(?:[A-Z]|SCH|NN))*")
 
 
 def squeeze(line: str) -> str:
-    """Single spaces between words, whatever stood there: tabs, line breaks, no-break spaces."""
-    return " ".join(line.split())
+    """Single spaces between words, whatever stood there, and an accented letter as one character (NFC)."""
+    return " ".join(unicodedata.normalize("NFC", line).split())
 
 
 def wording(line: str) -> str:
     """Equal for sentences that differ only in letter case, spacing and punctuation."""
-    return _NOT_LETTERS.sub("", line.casefold())
+    return _NOT_LETTERS.sub("", squeeze(line).casefold())
 
 
 def join_subwords(line: str) -> str:
