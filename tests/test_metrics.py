@@ -86,7 +86,7 @@ def test_phoenix_clean_up(line, cleaned):
 
 @pytest.mark.parametrize("protocol", ["phoenix2014t", "phoenix2014t-stop", "csl-daily", "sacrebleu"])
 def test_perfect_and_empty_output(protocol):
-    references = ["das ist ein langer satz", "und hier noch ein weiterer"]
+    references = ["das ist ein langer satz", "und hier @@ noch ein weiterer"]  # alone, @@ is no subword mark
     assert list(sltunet_fairseq.score(references, references, protocol).values.values()) == pytest.approx([100] * 7)
     assert set(sltunet_fairseq.score(["", ""], references, protocol).values.values()) == {0}
 

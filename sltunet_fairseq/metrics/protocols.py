@@ -16,7 +16,7 @@ from ..text.cleanup import clean_phoenix_glosses, is_chinese, squeeze
 from .measures import ROUGE_BETA, Measure, Rouge, Sacre, TokenBleu, Tokenizer, WordErrors
 
 _TOKENIZE_13A = Tokenizer13a()
-_SUBWORD_MARK = re.compile(r"@@(?: |$)|▁")
+_SUBWORD_MARK = re.compile(r"(?<=\S)@@(?: |$)|▁")
 
 
 def _squeezed(lines: Sequence[str]) -> list[str]:
