@@ -15,8 +15,8 @@ show() { echo "+ $*" >&2; "$@"; }
   --train corpus/train.tsv --train-features corpus/train.h5 \
   --dev corpus/dev.tsv --dev-features corpus/dev.h5 \
   --test corpus/test.tsv --test-features corpus/test.h5
-show sltunet train data --preset cpu --save-dir run --max-tokens 800 --max-update 500 --warmup-updates 50 \
-  --save-interval-updates 125 --log-format simple | tee train.log |
+show sltunet train data --preset cpu --save-dir run --max-tokens 800 --max-update 400 --warmup-updates 50 \
+  --save-interval-updates 100 --log-format simple | tee train.log |
   sed -unE 's/.*\| dev \|.*\| bleu ([0-9.]+).*num_updates ([0-9]+).*/update \2: dev BLEU \1/p; /^averaged|finished/p'
 show sltunet translate run/model corpus/test.h5 > test.text
 show sltunet translate run/model corpus/test.h5 --task sign2gloss > test.gloss
