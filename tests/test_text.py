@@ -26,6 +26,29 @@ def test_training_text_survives_any_segmentation(glosses, texts, rate):
         ]
 
 
+chinese = st.lists(st.text(st.sampled_from("他今天气。a1"), min_size=1, max_size=9), min_size=1, max_size=3).map(
+    " ".join
+)
+
+
+@given(st.lists(chinese, min_size=1, max_size=4), st.lists(chinese, max_size=4), st.sampled_from([0, 0.5]))
+def test_chinese_text_keeps_its_own_spaces_and_gains_none(glosses, texts, rate):
+    texts = [*texts, *["今天天气" * 9] * 5]
+    vocabulary = Vocabulary.from_json(learn_vocabulary(glosses, texts).to_json())
+    assert vocabulary.lexicon is not None
+    for side, given_lines in (("gloss", glosses), ("text", texts)):
+        encoded = vocabulary.encode(given_lines, side, np.full(len(given_lines), rate), np.random.default_rng(0))
+        assert [vocabulary.decode(ids, side) for ids in encoded] == given_lines
+
+
+def test_a_chinese_word_is_the_same_unit_in_glosses_and_in_text():
+    vocabulary = learn_vocabulary(["今天 天气 冷"], ["今天天气很冷。"], (["so cold"], ["很冷"]))
+    (gloss,), (text,) = vocabulary.encode(["今天 天气 冷"], "gloss"), vocabulary.encode(["今天天气冷"], "text")
+    assert (gloss.tolist(), len(text)) == (text.tolist(), 4)
+    assert vocabulary.decode(vocabulary.encode(["so cold"], "foreign")[0][1:], "foreign") == "so cold"
+    assert learn_vocabulary(["今天 冷"], ["今天 很 冷"]).lexicon is None  # already in words
+
+
 def test_unknown_characters_and_glosses():
     vocabulary = learn_vocabulary(["REGEN poss-EUCH", "NORD"], ["regen im norden"])
     assert vocabulary.encode(["regen?"], "text")[0].tolist().count(UNK) == 1

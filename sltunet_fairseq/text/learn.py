@@ -3,12 +3,13 @@
 import io
 from collections import Counter
 from collections.abc import Sequence
-from itertools import chain
+from dataclasses import replace
 
 import sentencepiece
 
 from ..errors import UserError
 from .gloss_case import GlossCase
+from .lexicon import learn_lexicon
 from .vocabulary import EOS, FOREIGN_MARK, PAD, SPECIALS, UNK, Vocabulary
 
 MERGES_ALONE, MERGES_WITH_MT = 1000, 8000  # the paper's
@@ -20,12 +21,16 @@ def learn_vocabulary(
     """`size` counts all units. The default is every character, plus the paper's number of merges."""
     case = GlossCase.learn(glosses)
     words = Counter(case.fold(gloss) for line in glosses for gloss in line.split())
-    for line in chain(texts, *mt_lines):
-        words.update(line.split())
+    untrained = Vocabulary([], [], case, lexicon=learn_lexicon(words, texts))
+    for side, lines in (("text", texts), *zip(("foreign", "text"), mt_lines, strict=False)):
+        for line in lines:
+            words.update(untrained.words(line, side))
     characters = set("".join(words)) | {" "}
     least = len(characters) + len(SPECIALS)
     if size is None:
+        # Where any character can be a word, joining each to its space takes that many merges more.
         size = least + (MERGES_WITH_MT if mt_lines else MERGES_ALONE)
+        size += 0 if untrained.lexicon is None else len(characters)
     if size < least:
         raise UserError(f"--vocab-size {size} cannot hold the training text's characters; give at least {least}")
     model = io.BytesIO()
@@ -60,4 +65,4 @@ def learn_vocabulary(
         for cut in range(1, len(piece))
         if piece[:cut] in known and piece[cut:] in known
     ]
-    return Vocabulary([*SPECIALS, *pieces], merges, case)
+    return replace(untrained, pieces=[*SPECIALS, *pieces], merges=merges)

@@ -12,6 +12,7 @@ import numpy as np
 
 from .bpe import Merges
 from .gloss_case import GlossCase
+from .lexicon import WRITTEN_SPACE, WordCutter
 
 PAD, UNK, EOS = 0, 1, 2
 FOREIGN_MARK = "<aug>"  # opens an MT source
@@ -28,14 +29,16 @@ class Vocabulary:
     merges: list[list[str]]  # pairs, the best first
     gloss_case: GlossCase = field(default_factory=GlossCase)
     space_after: bool = False
+    lexicon: list[str] | None = None  # if given, text is cut into these words and single characters, not at spaces
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> "Vocabulary":
-        return cls(content["pieces"], content["merges"], GlossCase(**content["gloss_case"]), content["space_after"])
+        case = GlossCase(**content["gloss_case"])
+        return cls(content["pieces"], content["merges"], case, content["space_after"], content.get("lexicon"))
 
     def to_json(self) -> dict[str, Any]:
         return {
-            **{name: getattr(self, name) for name in ("pieces", "merges", "space_after")},
+            **{name: getattr(self, name) for name in ("pieces", "merges", "space_after", "lexicon")},
             "gloss_case": asdict(self.gloss_case),
         }
 
@@ -44,7 +47,7 @@ class Vocabulary:
 
     @cached_property
     def fingerprint(self) -> str:
-        digest = hashlib.sha256(json.dumps([self.pieces, self.merges]).encode()).hexdigest()
+        digest = hashlib.sha256(json.dumps([self.pieces, self.merges, *(self.lexicon or ())]).encode()).hexdigest()
         return f"{digest[:12]} ({len(self):,} units)"
 
     @cached_property
@@ -58,7 +61,7 @@ class Vocabulary:
         self, lines: Sequence[str], side: str, dropout: np.ndarray | None = None, rng: np.random.Generator | None = None
     ) -> list[np.ndarray]:
         """Token ids ending in EOS. `side` is gloss, text or foreign; `dropout` is each line's BPE dropout rate."""
-        words = [self._words(line, side) for line in lines]
+        words = [self.words(line, side) for line in lines]
         counts = np.array([len(line) for line in words], dtype=np.int64)
         rates = None if dropout is None else np.repeat(dropout, counts)
         ids, word = self._segment([word for line in words for word in line], rates, rng)
@@ -73,22 +76,31 @@ class Vocabulary:
         known: dict[str, int] = {}
         counts: list[int] = []
         for start in range(0, len(lines), LINES_AT_ONCE):
-            words = [self._words(line, side) for line in lines[start : start + LINES_AT_ONCE]]
+            words = [self.words(line, side) for line in lines[start : start + LINES_AT_ONCE]]
             new = list({word for line in words for word in line}.difference(known))
             known.update(zip(new, np.bincount(self._segment(new)[1], minlength=len(new)).tolist(), strict=True))
             counts += (sum(map(known.__getitem__, line)) + 1 for line in words)
         return np.array(counts, dtype=np.int64)
 
     def decode(self, ids: Iterable[int], side: str) -> str:
-        words = "".join(self.pieces[index] for index in ids if index not in (PAD, EOS)).split()
+        text = "".join(self.pieces[index] for index in ids if index not in (PAD, EOS))
+        if side == "text" and self.lexicon is not None:
+            text = text.replace(" ", "").replace(WRITTEN_SPACE, " ")
+        words = text.split()
         return " ".join(map(self.gloss_case.restore, words) if side == "gloss" else words)
 
     def ctc_labels(self, gloss_ids: np.ndarray) -> np.ndarray:
         """The paper's labels: the gloss subwords and EOS, with equal neighbours merged."""
         return gloss_ids[np.diff(gloss_ids, prepend=-1) != 0]
 
-    def _words(self, line: str, side: str) -> list[str]:
-        return [self.gloss_case.fold(word) for word in line.split()] if side == "gloss" else line.split()
+    def words(self, line: str, side: str) -> list[str]:
+        if side == "gloss":
+            return [self.gloss_case.fold(word) for word in line.split()]
+        return self._cut(line) if side == "text" and self.lexicon is not None else line.split()
+
+    @cached_property
+    def _cut(self) -> WordCutter:
+        return WordCutter(self.lexicon or ())
 
     def _segment(
         self, words: list[str], dropout: np.ndarray | None = None, rng: np.random.Generator | None = None
