@@ -113,6 +113,28 @@ def test_ctc_searches_against_enumeration(seed):
         assert math.exp(total) == pytest.approx(beginning, rel=1e-3)
 
 
+def test_joint_search_allows_a_repeated_unit_but_not_a_loop():
+    class Looping:
+        """Unsure of the first unit, then sure that it goes on for ever."""
+
+        def step(self, tokens, parents):
+            first, looping, ending = (
+                torch.tensor([[0, 0, 0, 0.5, 0.5], [0, 0, 0.001, 0.999, 0], [0, 0, 0.3, 0.7, 0]]).add(1e-9).log()
+            )
+            return first.expand(1, 4, 5) if tokens is None else torch.where((tokens == 3)[:, :, None], looping, ending)
+
+        def keep(self, sentences):
+            pass
+
+    emissions = Emissions(torch.tensor([[-9, -9, -9, 0, 0, -9], [-9, -9, -3, -9, -9, 0.0]]), np.array([2]))
+    options = SearchOptions(beam=4, ctc_weight=0.4)
+    stepper = Stepper([Looping()], np.array([60]), [0, 1], options, torch.device("cpu"), [CtcPrefixes(emissions, 4)])
+    assert beam_search(stepper, options)[0][0].tokens == [4, 2]
+    prefixes, unit = CtcPrefixes(emissions, 1), torch.tensor([[3]])
+    prefixes.step(None, None)
+    assert prefixes.step(unit, 0 * unit)[0, 0, 3].isnan()  # left to the decoder
+
+
 def test_forced_alignment():
     log_probs = np.log(np.eye(3)[[2, 0, 0, 2, 0, 1, 1, 2]] + 0.01)
     assert ctc.greedy(log_probs)[0] == [0, 0, 1]

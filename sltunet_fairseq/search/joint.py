@@ -8,6 +8,7 @@ from ..layout import Layout
 from ..nn.network import Emissions
 
 FLOOR = -30.0  # so that the attention decoder can still go on where the clip has no steps left
+STUTTER = -5.0  # for a unit's third time in a row, and each further one
 IMPOSSIBLE = -1e4  # finite, because the recursions below subtract
 
 
@@ -23,6 +24,7 @@ class CtcPrefixes:
         self.spelled = F.pad(self.blanks, (1, 0)).expand(-1, beams, -1)
         self.prefix = self.spelled.new_zeros(len(inside), beams, 1)  # that the clip begins with this prefix
         self.last = torch.full_like(self.prefix, -1, dtype=torch.long)
+        self.repeated = torch.zeros_like(self.last, dtype=torch.bool)  # the last two units are equal
 
     def step(self, tokens: Tensor | None, parents: Tensor | None) -> Tensor:
         """[sentences, beams, vocabulary]: how much less likely the prefix becomes with each unit, or NaN."""
@@ -33,11 +35,13 @@ class CtcPrefixes:
         with torch.autocast(before.device.type, enabled=False):
             longer = ((before - peak).exp().float() @ self.probs[:, :-1].transpose(1, 2)).log()
         change = (longer + (peak - self.prefix).float()).clamp_(FLOOR, 0)
-        # Training merges equal neighbours, so the CTC head has no opinion on a repeated unit.
-        return change if tokens is None else change.scatter_(2, self.last, torch.nan)
+        # Training merges equal neighbours, so the CTC head has no opinion on a repeated unit. Were every repeat free,
+        # a decoder that loops on one unit would beat all hypotheses that the CTC head does judge.
+        again = torch.where(self.repeated, STUTTER, torch.nan)
+        return change if tokens is None else change.scatter_(2, self.last, again)
 
     def keep(self, sentences: Tensor) -> None:
-        for name in ("probs", "blanks", "spelled", "prefix", "last"):
+        for name in ("probs", "blanks", "spelled", "prefix", "last", "repeated"):
             setattr(self, name, getattr(self, name)[sentences])
 
     def _advance(self, tokens: Tensor, parents: Tensor) -> None:
@@ -46,7 +50,7 @@ class CtcPrefixes:
         begins, held = spelled[:, :, :-1] + emitted, emitted.cumsum(2)
         in_label = held + (begins - held).logcumsumexp(2)
         either = self.blanks + (in_label - self.blanks).logcumsumexp(2)
-        repeated = tokens == last
+        self.repeated = repeated = tokens == last
         self.spelled = torch.where(repeated, spelled, F.pad(either, (1, 0), value=IMPOSSIBLE))
         self.prefix, self.last = torch.where(repeated, prefix, begins.logsumexp(2, keepdim=True)), tokens
 
