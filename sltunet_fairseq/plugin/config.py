@@ -30,11 +30,12 @@ FAIRSEQ_DEFAULTS = {
 MAX_WORKERS = 10
 WORKER_BYTES = 128 << 20  # a few of the paper's batches on their way to the trainer
 GENERATE_MAX_TOKENS = 12000  # what fairseq-generate fills in when given no limit; the search then chooses its own
-# Flags that would drop examples or break this task's data-parallel arithmetic.
+# Flags that would drop examples, break this task's data-parallel arithmetic, or be ignored by its export.
 REFUSED = {
     "optimization": ("skip_remainder_batch", "use_bmuf"),
     "dataset": ("max_valid_steps", "grouped_shuffling", "curriculum"),
     "checkpoint": ("write_checkpoints_asynchronously",),
+    "ema": ("store_ema",),
 }
 
 
