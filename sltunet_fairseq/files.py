@@ -37,6 +37,11 @@ def read_lines(path: Path) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []
 
 
+def filled_length(lines: Iterable[str]) -> int:
+    """How many lines there are without the empty ones at the end."""
+    return max((number for number, line in enumerate(lines, 1) if line.strip()), default=0)
+
+
 def write_lines(path: Path, lines: Iterable[str]) -> None:
     with path.open("w", encoding="utf-8", newline="\n") as file:
         file.writelines(line + "\n" for line in lines)

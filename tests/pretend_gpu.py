@@ -38,8 +38,7 @@ class PretendGpu(TorchFunctionMode):
         if there and name in ("numpy", "__array__"):
             raise TypeError("a GPU tensor cannot become an array")
         if name in ("__getitem__", "__setitem__"):  # the host may index the device, but not the other way round
-            checked = [] if on_gpu(args[0]) and name == "__getitem__" else tensors
-            checked = tree_leaves((args[0], args[2:])) if checked and on_gpu(args[0]) else checked
+            checked = tree_leaves((args[0], args[2:])) if on_gpu(args[0]) else tensors
         else:
             checked = [] if name in (*MAY_MIX, "to", "__set__") else tensors
         if there and any(isinstance(each, torch.Tensor) and each.ndim and not on_gpu(each) for each in checked):

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from ..errors import UserError
+from ..files import filled_length
 from ..metrics.outputs import Sentences, read_sentences, with_ids
 from ..metrics.pairing import in_order_of
 from ..metrics.protocols import find_protocol
@@ -56,7 +57,7 @@ def score(
     systems = [read(hypotheses, "hypotheses", protocol)]
     systems += [] if baseline is None else [read(baseline, "baseline", protocol)]
     if wanted.ids is None:  # lines that are empty at the end of every file are no sentences
-        wanted = replace(wanted, lines=wanted.lines[: max(each.filled for each in (wanted, *systems))])
+        wanted = replace(wanted, lines=wanted.lines[: max(filled_length(each.lines) for each in (wanted, *systems))])
     for each in (wanted, *systems):
         rules.require_fit(each.lines, each.path)
     scored, *other = (Scored(rules, in_order_of(wanted, each), wanted.lines) for each in systems)

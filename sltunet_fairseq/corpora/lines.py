@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import Faults, UserError
-from ..files import read_lines
+from ..files import filled_length, read_lines
 from ..text.cleanup import join_subwords
 from ..text.vocabulary import FOREIGN_MARK
 from .annotations import Annotations, ImportOptions
@@ -13,7 +13,7 @@ from .annotations import Annotations, ImportOptions
 def read_aligned(paths: Sequence[Path]) -> list[list[str]]:
     files = [read_lines(path) for path in paths]
     # Empty lines after the last sentence of all files shift nothing.
-    filled = max(max((number for number, line in enumerate(lines, 1) if line.strip()), default=0) for lines in files)
+    filled = max(map(filled_length, files))
     if any(len(lines) < filled for lines in files):
         counts = ", ".join(f"{path} has {len(lines):,} lines" for path, lines in zip(paths, files, strict=True))
         raise UserError(f"{counts}; line-aligned files need the same number")

@@ -20,11 +20,6 @@ class Sentences:
     lines: list[str]
     ids: list[str] | None = None
 
-    @property
-    def filled(self) -> int:
-        """How many lines there are without the empty ones at the end."""
-        return max((number for number, line in enumerate(self.lines, 1) if line.strip()), default=0)
-
 
 def read_sentences(path: Path, references: bool = False) -> Sentences:
     lines = read_lines(path)

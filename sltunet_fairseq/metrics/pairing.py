@@ -4,7 +4,7 @@ import numpy as np
 from rapidfuzz.distance import Indel
 
 from ..errors import Faults, UserError
-from ..files import natural_order
+from ..files import filled_length, natural_order
 from .outputs import Sentences
 
 DEVIATIONS = 4  # of a sign test, so lines in the right order are refused less than once in 10,000 files
@@ -26,7 +26,7 @@ def in_order_of(references: Sentences, hypotheses: Sentences) -> list[str]:
 
 def _by_line(references: Sentences, hypotheses: Sentences) -> list[str]:
     count = len(references.lines)
-    if len(hypotheses.lines) < count or hypotheses.filled > count:
+    if len(hypotheses.lines) < count or filled_length(hypotheses.lines) > count:
         raise UserError(
             f"{hypotheses.path} has {len(hypotheses.lines):,} sentences but {references.path} has "
             f"{count:,}; give one line for each, and mind empty lines, which count"
