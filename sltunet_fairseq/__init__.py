@@ -1,7 +1,6 @@
 """Sign language translation with fairseq. docs/api.md describes the names below."""
 
 import importlib
-import os
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -33,14 +32,6 @@ def __getattr__(name: str) -> Any:
     return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
-class _PackagePath(list[str]):
-    """If a --user-dir is imported already, fairseq only asks whether its unnormalised path is in `__path__`."""
-
-    def __contains__(self, path: object) -> bool:
-        importlib.import_module(f"{__name__}.plugin")
-        return os.path.realpath(str(path)) in map(os.path.realpath, self)
-
-
-__path__ = _PackagePath(__path__)
+# fairseq imports a --user-dir and expects it to register itself. Other programs are spared importing fairseq.
 if "fairseq" in sys.modules:
     importlib.import_module(f"{__name__}.plugin")

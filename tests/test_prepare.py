@@ -44,6 +44,12 @@ def write_pickle(path, signs):
     return path
 
 
+def save_legacy(file, clip):
+    """As a view into a larger storage, which that format keeps whole."""
+    view = torch.tensor(np.vstack([clip, clip]).T.copy()).half().T[len(clip) :]
+    torch.save({"features": view, "none": torch.empty(0)}, file, _use_new_zipfile_serialization=False)
+
+
 def prepare(tmp_path, features, *flags, table=None, fails=False):
     table = table or write_table(tmp_path / "table.tsv")
     splits = [
@@ -67,6 +73,7 @@ WRITERS = {
     "pt": lambda path: write_folder(
         path, ".pt", lambda file, clip: torch.save(torch.tensor(clip).bfloat16()[None], file)
     ),
+    "pt from before torch 1.6": lambda path: write_folder(path, ".pt", save_legacy),
     "pickle": lambda path: write_pickle(path, map(torch.tensor, CLIPS)),
     "numpy pickle": lambda path: write_pickle(path, CLIPS),
 }

@@ -11,7 +11,7 @@ def write_video(path, frames, rate=25, rotation=0, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream("libx264", Fraction(rate), options={"crf": "10", "g": "12"})
-        stream.height, stream.width = frames[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
         if rotation:
             stream.set_display_rotation(rotation)
         for frame in frames:

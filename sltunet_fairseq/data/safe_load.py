@@ -3,11 +3,10 @@
 import gzip
 import io
 import pickle
-import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -22,20 +21,32 @@ _ALLOWED = {
     "numpy": {"ndarray", "dtype"},
     "numpy._core.multiarray": {"_reconstruct", "scalar"},
     "numpy._core.numeric": {"_frombuffer"},
-    "torch._utils": {"_rebuild_tensor_v2", "_rebuild_parameter"},
 }
 
 
-def _load_storage(content: bytes) -> Any:
-    import torch
+def _load_legacy_torch(file: IO[bytes]) -> Any:
+    from . import legacy_torch  # imports torch, which most files do without
 
-    return torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
+    return legacy_torch.load(file, _AllowListUnpickler)
+
+
+def _torch_stand_in(module: str, name: str) -> Any:
+    """What does the job of one of torch's names, if it is one that a stored tensor uses."""
+    from . import legacy_torch
+
+    if module == "torch":
+        return legacy_torch.STORAGE_TYPES.get(name)
+    return {
+        "torch.storage._load_from_bytes": lambda content: _load_legacy_torch(io.BytesIO(content)),
+        "torch._utils._rebuild_tensor_v2": legacy_torch.rebuild_tensor,
+        "torch._utils._rebuild_parameter": lambda tensor, *_: tensor,
+    }.get(f"{module}.{name}")
 
 
 class _AllowListUnpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        if (module, name) == ("torch.storage", "_load_from_bytes"):
-            return _load_storage  # torch's own would run a nested pickle unchecked
+        if module.partition(".")[0] == "torch" and (stand_in := _torch_stand_in(module, name)):
+            return stand_in
         module = module.replace("numpy.core.", "numpy._core.")
         if name not in _ALLOWED.get(module, ()):
             raise pickle.UnpicklingError(f"Unsupported global: GLOBAL {module}.{name}")
@@ -74,8 +85,11 @@ def load_torch(path: Path) -> Any:
     rebuild = np.zeros(0).__reduce__()[0]
     arrays: list[Any] = [rebuild, (rebuild, "numpy.core.multiarray._reconstruct"), np.ndarray, np.dtype]
     numbers = [type(np.dtype(code)) for code in np.typecodes["AllInteger"] + np.typecodes["Float"]]
-    with reading(path, "PyTorch file"), torch.serialization.safe_globals([*arrays, *numbers]):
-        return torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+    with reading(path, "PyTorch file"), path.open("rb") as file:
+        if file.peek(1)[:1] == pickle.PROTO:
+            return _load_legacy_torch(file)
+        with torch.serialization.safe_globals([*arrays, *numbers]):
+            return torch.load(path, map_location="cpu", weights_only=True, mmap=True)
 
 
 def load_npy_object(path: Path) -> Any:

@@ -59,7 +59,6 @@ def apply() -> None:
     # fairseq calls Hydra and torch in ways that they have deprecated, which users can do nothing about.
     warnings.filterwarnings("ignore", module=r"(fairseq|fairseq_cli|hydra)(\.|$)")
     warnings.filterwarnings("ignore", message=r"(?s).*hydra\.cc")
-    sys.warnoptions.append("ignore:::torch.jit._script")  # spawned processes import fairseq before this package
 
 
 def _wrap(owner: object, name: str, mend: Callable[..., Any]) -> None:
