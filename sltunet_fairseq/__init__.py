@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from .api.model import Model, load
     from .api.results import GlossSpan, Translation
     from .api.scoring import score
-    from .metrics.scoring import Scores
+    from .metrics.scores import Scores
 
 __version__ = "0.1.0"
 __all__ = ["GlossSpan", "Model", "Scores", "Translation", "UserError", "load", "score"]
@@ -22,7 +22,7 @@ _HOMES = {
     "GlossSpan": "api.results",
     "Translation": "api.results",
     "score": "api.scoring",
-    "Scores": "metrics.scoring",
+    "Scores": "metrics.scores",
 }
 
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from .layout import Layout, pack
-from .task import Task
+from .tasks import Task
 
 Arrays = Sequence[np.ndarray]
 TAGS = {"text": 0, "gloss": 1}

@@ -17,7 +17,7 @@ from sltunet_fairseq.cli import main
 from sltunet_fairseq.nn.config import SltunetConfig
 from sltunet_fairseq.nn.network import Sizes
 from sltunet_fairseq.nn.sltunet import Sltunet
-from sltunet_fairseq.task import Task
+from sltunet_fairseq.tasks import Task
 
 ROOT = Path(__file__).resolve().parent.parent
 PLUGIN = ["--user-dir", ROOT / "sltunet_fairseq", "--task", "sltunet"]

@@ -19,9 +19,9 @@ from sltunet_fairseq.data.prepared import Corpus
 from sltunet_fairseq.data.video import Video
 from sltunet_fairseq.extractors import streaming
 from sltunet_fairseq.nn.objective import Objective, ObjectiveConfig
-from sltunet_fairseq.plugin.config import spare_workers
+from sltunet_fairseq.plugin.task_config import spare_workers
 from sltunet_fairseq.saved.model_files import load_model
-from sltunet_fairseq.task import Task
+from sltunet_fairseq.tasks import Task
 
 
 @pytest.fixture(params=["pretended", pytest.param("real", marks=pytest.mark.gpu)])

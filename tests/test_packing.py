@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from sltunet_fairseq.data.batching import BatchLimits
 from sltunet_fairseq.layout import pack
-from sltunet_fairseq.nn.ctc import ctc_losses
-from sltunet_fairseq.nn.dropout import ThinnedReLU, dropout
+from sltunet_fairseq.nn.ctc_loss import ctc_losses
+from sltunet_fairseq.nn.dropout import dropout, dropped_relu
 from sltunet_fairseq.nn.linear import Linear
 from sltunet_fairseq.nn.losses import smoothed_cross_entropy
 from sltunet_fairseq.nn.network import Emissions
@@ -123,7 +123,7 @@ def test_dropout_keeps_its_rate_and_independence(rate, dtype, device):
 
 def test_gradients_pass_only_where_values_did():
     x = torch.randn(50, 50, requires_grad=True)
-    for output, slope in ((ThinnedReLU.apply(x, 0.5), 1), (dropout(x, 0.5), 2)):
+    for output, slope in ((dropped_relu(x, 0.5), 1), (dropout(x, 0.5), 2)):
         assert torch.equal(torch.autograd.grad(output.sum(), x)[0], (output != 0).float() * slope)
 
 

@@ -14,7 +14,7 @@ from sltunet_fairseq.files import read_lines
 from sltunet_fairseq.nn.objective import Objective, ObjectiveConfig
 from sltunet_fairseq.saved import authors
 from sltunet_fairseq.search.translator import Member, Translator
-from sltunet_fairseq.task import Task
+from sltunet_fairseq.tasks import Task
 from sltunet_fairseq.text.cleanup import join_subwords
 
 

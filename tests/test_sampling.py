@@ -14,7 +14,7 @@ from sltunet_fairseq.data.prepared import Split
 from sltunet_fairseq.plugin.dictionary import TextDictionary
 from sltunet_fairseq.plugin.evaluation_data import EvaluationData, EvaluationEpochs
 from sltunet_fairseq.plugin.training_data import TrainingData, TrainingEpochs
-from sltunet_fairseq.task import Task
+from sltunet_fairseq.tasks import Task
 from sltunet_fairseq.text.learn import learn_vocabulary
 
 VOCABULARY = learn_vocabulary(["REGEN"], ["regen und wind"])

@@ -17,7 +17,7 @@ from sltunet_fairseq.search.joint import CtcPrefixes
 from sltunet_fairseq.search.options import SearchOptions
 from sltunet_fairseq.search.sampling import sample
 from sltunet_fairseq.search.steps import Stepper
-from sltunet_fairseq.task import Task
+from sltunet_fairseq.tasks import Task
 
 
 def search(network, task, sources, options, banned=(0, 1), method=beam_search):

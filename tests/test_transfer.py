@@ -17,7 +17,7 @@ from sltunet_fairseq.nn.vl_transfer import VlTransferConfig
 from sltunet_fairseq.saved.creation import create
 from sltunet_fairseq.saved.model_files import SavedModel, load_model
 from sltunet_fairseq.search.translator import Member, Translator
-from sltunet_fairseq.task import Task
+from sltunet_fairseq.tasks import Task
 from sltunet_fairseq.text.words import WordVocabulary
 
 transformers = pytest.importorskip("transformers")

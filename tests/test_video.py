@@ -18,7 +18,7 @@ from sltunet_fairseq.nn.s3d import S3dConfig
 from sltunet_fairseq.nn.smkd import SmkdConfig
 from sltunet_fairseq.saved.card import Card
 from sltunet_fairseq.saved.model_files import SavedModel
-from sltunet_fairseq.task import Task
+from sltunet_fairseq.tasks import Task
 from sltunet_fairseq.text.words import WordVocabulary
 
 videos = pytest.importorskip("videos")

@@ -11,7 +11,7 @@ from ..data import prepared
 from ..data.store import FeatureStore, describe
 from ..errors import UserError
 from ..files import read_lines, replacing, require_vacant, write_json, write_lines
-from ..task import Task
+from ..tasks import Task
 from ..text.cleanup import squeeze, wording
 from .model import Model
 

@@ -16,7 +16,7 @@ from ..errors import UserError
 from ..files import STDIN, read_lines
 from ..limits import MAX_CHARACTERS
 from ..saved.card import Card
-from ..task import CASCADE
+from ..tasks import CASCADE
 
 Inputs = str | PathLike[str] | np.ndarray | Sequence[Any]
 FEATURE_SUFFIXES = (*CLIP_SUFFIXES, *HDF5_SUFFIXES, *VIDEO_SUFFIXES, ".pkl", ".pickle", ".gz", ".gzip")

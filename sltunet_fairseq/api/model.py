@@ -16,7 +16,7 @@ from ..data.prepared import Split
 from ..data.video import Video
 from ..errors import UserError, import_extra
 from ..extractors.streaming import as_extractor, clean_features
-from ..metrics.scoring import Scores
+from ..metrics.scores import Scores
 from ..nn.extractor import Extractor
 from ..nn.runtime import choose_device, tune_process
 from ..saved.card import choose_task, possible_tasks
@@ -24,7 +24,7 @@ from ..saved.model_files import SavedModel, load_model
 from ..search.options import Hypothesis
 from ..search.timing import gloss_spans
 from ..search.translator import Member, Translator
-from ..task import Task, main_task, stages
+from ..tasks import Task, main_task, stages
 from . import scoring
 from .inputs import Inputs, as_items, is_signed, read_signed_items, read_text_items
 from .results import Candidate, Translation

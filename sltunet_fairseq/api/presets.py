@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Sequence
 
-from ..options import require_choice
+from ..flags import require_choice
 
 # An epoch can be a handful of updates, so saving and validation go by updates alone.
 COMMON = """

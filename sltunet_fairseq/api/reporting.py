@@ -13,7 +13,7 @@ from ..nn.runtime import choose_device
 from ..report.analysis import RunResult, TaskResult
 from ..report.page import render
 from ..saved.model_files import CARD, RUN_MODEL, SavedModel, average_run, load_model
-from ..task import Task, stages
+from ..tasks import Task, stages
 from .model import Model
 
 

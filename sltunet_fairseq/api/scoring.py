@@ -10,7 +10,7 @@ from ..files import filled_length
 from ..metrics.outputs import Sentences, read_sentences, with_ids
 from ..metrics.pairing import in_order_of
 from ..metrics.protocols import find_protocol
-from ..metrics.scoring import Scored, Scores
+from ..metrics.scores import Scored, Scores
 
 Text = str | PathLike[str] | Sequence[str] | Mapping[str, str]  # a string is a path, and a mapping's keys are ids
 TABLE_SUFFIXES = (".tsv", ".csv")

@@ -8,7 +8,7 @@ from ..data.prepared import Corpus, Split
 from ..metrics.protocols import ScoringProtocol, find_protocol
 from ..nn.runtime import choose_device
 from ..saved.model_files import SavedModel
-from ..task import Task
+from ..tasks import Task
 from .model import Model
 
 # The first value of each stays unless another beats it by MARGIN, so that dev noise moves nothing.

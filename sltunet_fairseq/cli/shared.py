@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from ..options import T, flag
+from ..flags import flag
 
 PATH = click.Path(path_type=Path)
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -32,7 +32,7 @@ def options_of(kind: type[Any]) -> Decorator:
     )
 
 
-def take(kind: type[T], given: dict[str, Any]) -> T:
+def take[T](kind: type[T], given: dict[str, Any]) -> T:
     """Build a dataclass from the flags of its fields' names, and remove those from `given`."""
     return kind(**{each.name: given.pop(each.name) for each in fields(kind)})  # type: ignore[arg-type]
 

@@ -9,7 +9,7 @@ import click
 
 from ..errors import UserError
 from ..files import STDIN, replacing, write_json
-from ..task import EVAL_TASKS
+from ..tasks import EVAL_TASKS
 from .shared import PATH, device_option
 
 

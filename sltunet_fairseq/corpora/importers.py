@@ -5,8 +5,8 @@ from pathlib import Path
 
 from ..data.safe_load import is_pickle
 from ..errors import Faults, UserError
+from ..flags import require_choice
 from ..limits import MAX_CHARACTERS
-from ..options import require_choice
 from .annotations import FIELDS, Annotations, ImportOptions
 from .dgs3t import read_dgs3t
 from .elan import read_elan

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..flags import option, require_at_least, require_rates
 from ..limits import MAX_STEPS
-from ..options import option, require_at_least, require_rates
 
 
 @dataclass

@@ -8,8 +8,8 @@ import numpy as np
 
 from ..batch import Batch
 from ..errors import UserError
-from ..options import option, require_at_least, require_rates
-from ..task import Task
+from ..flags import option, require_at_least, require_rates
+from ..tasks import Task
 from ..text import AnyVocabulary
 from .augment import Augmenter
 from .prepared import Split

@@ -42,7 +42,7 @@ def load(file: IO[bytes], safe_unpickler: Callable[[IO[bytes]], pickle.Unpickler
 
     def next_pickle() -> Any:
         unpickler = safe_unpickler(file)
-        unpickler.persistent_load = storage  # type: ignore[method-assign, assignment]
+        unpickler.persistent_load = storage  # type: ignore[method-assign]
         return unpickler.load()
 
     if next_pickle() != MAGIC_NUMBER:

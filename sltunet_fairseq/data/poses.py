@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import UserError, import_extra
-from ..options import option, require_choice
+from ..flags import option, require_choice
 
 SHOULDERS = (("LEFT_SHOULDER", "RIGHT_SHOULDER"), ("LShoulder", "RShoulder"))  # MediaPipe's names, and OpenPose's
 

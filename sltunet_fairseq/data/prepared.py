@@ -11,7 +11,7 @@ from safetensors.numpy import load_file
 
 from ..errors import UserError
 from ..files import check_version, read_json, read_lines
-from ..task import Task
+from ..tasks import Task
 from ..text.vocabulary import Vocabulary
 from .safe_load import reading
 from .store import FeatureStore

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -20,7 +19,6 @@ from ..nn.runtime import autocast
 from ..saved.card import Card
 from ..saved.model_files import SavedModel
 
-T = TypeVar("T")
 PIXELS_AT_ONCE = {"cpu": 16 * 256**2, "cuda": 64 * 256**2}  # a CPU is fastest while they fit its cache
 STRETCH = 256  # frames whose features are finished at a time
 AHEAD = 4
@@ -65,7 +63,7 @@ class _Timeline:
         return self.extractor.over_time([torch.cat(self.held)])[0][self.done // FRAMES_PER_STEP :]
 
 
-def _in_background(items: Iterator[T]) -> Iterator[T]:
+def _in_background[T](items: Iterator[T]) -> Iterator[T]:
     """Run a generator in a thread, a few items ahead. Decoding releases the interpreter's lock."""
     handed: queue.Queue[list[T] | BaseException] = queue.Queue(AHEAD)
     stopped = threading.Event()
@@ -141,7 +139,9 @@ def extract(
                 for timeline, (draw, places) in zip(timelines, copies, strict=True):
                     distinct, order = np.unique(places, return_inverse=True)  # a repeated frame is computed once
                     finished.append(
-                        timeline.add(extractor.per_frame(draw.apply(frames[distinct]))[order]) if len(places) else None
+                        timeline.add(extractor.per_frame(draw.apply(frames[distinct.tolist()]))[order])
+                        if len(places)
+                        else None
                     )
             elif error is None:
                 try:

@@ -11,7 +11,7 @@ from sacrebleu.metrics import BLEU, CHRF
 from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 
 from ..errors import UserError
-from ..options import require_choice
+from ..flags import require_choice
 from ..text.cleanup import clean_phoenix_glosses, is_chinese, squeeze
 from .measures import ROUGE_BETA, Measure, Rouge, Sacre, TokenBleu, Tokenizer, WordErrors
 

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..layout import Layout
-from .dropout import thin
+from .dropout import unscaled_dropout
 from .runtime import compute_dtype
 
 HIDDEN = -1e9
@@ -20,7 +20,7 @@ def bias_from(visible: Tensor) -> Tensor:
 
 
 @dataclass
-class View:
+class AttentionMask:
     """Which keys each query may see."""
 
     bias: Tensor  # [rows, 1, queries or 1, keys]
@@ -28,14 +28,14 @@ class View:
     distance: Tensor | None = None  # [queries, keys]: key position minus query position
 
     @classmethod
-    def within(cls, layout: Layout, causal: bool = False) -> "View":
+    def within(cls, layout: Layout, causal: bool = False) -> "AttentionMask":
         slots = torch.arange(layout.owner.size(1), device=layout.owner.device)
         distance = slots - slots[:, None]
         visible = layout.owner[:, :, None] == layout.owner[:, None, :]
         return cls(bias_from(visible & (distance <= 0) if causal else visible), layout, distance)
 
     @classmethod
-    def across(cls, queries: Layout, keys: Layout) -> "View":
+    def across(cls, queries: Layout, keys: Layout) -> "AttentionMask":
         # An empty slot may see anything: one that sees nothing can make a GPU kernel's gradient NaN.
         owner = queries.owner[:, :, None]
         return cls(bias_from((owner == keys.owner[:, None, :]) | (owner < 0)), queries)
@@ -62,23 +62,28 @@ class RelativePositions(nn.Module):
 
 
 def attend(
-    query: Tensor, key: Tensor, value: Tensor, view: View, rate: float, relative: RelativePositions | None = None
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: AttentionMask,
+    rate: float,
+    relative: RelativePositions | None = None,
 ) -> Tensor:
     """[rows, heads, slots, head width] each -> [tokens, width]"""
     if relative is None and not (query.is_cpu and (rate or query.requires_grad)):
-        output = F.scaled_dot_product_attention(query, key, value, view.bias, rate)
+        output = F.scaled_dot_product_attention(query, key, value, mask.bias, rate)
     else:  # torch's CPU kernel has no dropout and a slow backward pass, and no kernel has relative positions
         query = query * query.size(-1) ** -0.5
-        scores = (query @ key.transpose(2, 3)).add_(view.bias)
+        scores = (query @ key.transpose(2, 3)).add_(mask.bias)
         if relative is not None:
-            assert view.distance is not None
-            index = relative.index(view.distance, scores)
+            assert mask.distance is not None
+            index = relative.index(mask.distance, scores)
             scores = scores + (query @ relative.keys.T).gather(3, index)
-        weights = thin(scores.softmax(-1), rate)
+        weights = unscaled_dropout(scores.softmax(-1), rate)
         output = weights @ value
         if relative is not None:
             by_distance = weights.new_zeros(*weights.shape[:3], len(relative.values)).scatter_add(3, index, weights)
             output = output + by_distance @ relative.values
         output = output / (1 - rate) if rate else output
     output = output.transpose(1, 2).flatten(2)
-    return view.layout.from_rows(output) if view.layout else output
+    return mask.layout.from_rows(output) if mask.layout else output

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ..errors import UserError
-from ..options import option, require_at_least, require_choice, require_rates, training_option
+from ..flags import option, require_at_least, require_choice, require_rates, training_option
 
 NORMALIZE_HELP = "standardise each feature dimension with the training set's statistics"
 

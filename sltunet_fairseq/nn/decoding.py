@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from ..layout import Layout
-from .attention import View, bias_from
+from .attention import AttentionMask, bias_from
 from .layers import KeysAndValues, Stack
 
 FIRST_CAPACITY = 32  # steps; doubled when a search runs longer
@@ -50,8 +50,8 @@ class CachedDecoding:
             self._move_cache(torch.arange(sentences, device=x.device), 2 * self.cache.size(4))
         distance = torch.arange(self.ancestry.size(2), device=x.device)[None] // self.beams - self.steps
         caches = [partial(self._extend, layer) for layer in self.cache]
-        view = View(self.ancestry[:, None, : x.size(1)], None, distance)
-        states = self.decoder(x, view, self.memory, View(self.memory_bias), caches)
+        mask = AttentionMask(self.ancestry[:, None, : x.size(1)], None, distance)
+        states = self.decoder(x, mask, self.memory, AttentionMask(self.memory_bias), caches)
         self.steps += 1
         return self.logits(states).expand(-1, self.beams, -1)
 

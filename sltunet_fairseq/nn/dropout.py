@@ -10,7 +10,7 @@ from torch import Tensor
 _BITS = {torch.bfloat16: torch.int16, torch.float32: torch.int32}
 
 
-def thin(x: Tensor, rate: float) -> Tensor:
+def unscaled_dropout(x: Tensor, rate: float) -> Tensor:
     """Zero each element with probability `rate`. The caller scales by 1 / (1 - rate), wherever that is cheapest."""
     if rate == 0:
         return x
@@ -24,7 +24,7 @@ def thin(x: Tensor, rate: float) -> Tensor:
 
 
 def dropout(x: Tensor, rate: float) -> Tensor:
-    return thin(x, rate) / (1 - rate) if rate else x
+    return unscaled_dropout(x, rate) / (1 - rate) if rate else x
 
 
 def _zero_where_at_most(x: Tensor, other: Tensor, threshold: float) -> Tensor:
@@ -45,14 +45,21 @@ def _threshold(rate: float, dtype: torch.dtype) -> float:
     return sign * float(torch.tensor(min(magnitude, infinity), dtype=_BITS[dtype]).view(dtype))
 
 
-class ThinnedReLU(torch.autograd.Function):
-    """ReLU and `thin` without a stored mask: the output, which the next product keeps anyway, is zero where no
-    gradient flows.
-    """
+def dropped_relu(x: Tensor, rate: float) -> Tensor:
+    """ReLU and `unscaled_dropout`."""
+    if torch.compiler.is_compiling():
+        # The compiler fuses these itself. It must see no in-place step inside an autograd Function: torch 2.11 then
+        # drops the gradient.
+        return unscaled_dropout(x, rate).relu()
+    return _DroppedReLU.apply(x, rate)
+
+
+class _DroppedReLU(torch.autograd.Function):
+    """Stores no mask: the output, which the next product keeps anyway, is zero where no gradient flows."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, rate: float) -> Tensor:
-        output = thin(x, rate).relu_() if rate else x.relu()
+        output = unscaled_dropout(x, rate).relu_() if rate else x.relu()
         ctx.save_for_backward(output)
         return output
 

@@ -7,9 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..layout import Layout
-from .attention import RelativePositions, View, attend, split_heads
+from .attention import AttentionMask, RelativePositions, attend, split_heads
 from .config import SltunetConfig
-from .dropout import ThinnedReLU, thin
+from .dropout import dropped_relu, unscaled_dropout
 from .linear import Linear
 
 NORM_EPSILON = 1e-8
@@ -30,7 +30,7 @@ class Sublayer(nn.Module):
 
     def join(self, x: Tensor, branch: Tensor) -> Tensor:
         rate = self.rate if self.training else 0
-        x = torch.add(x, thin(branch, rate), alpha=1 / (1 - rate))
+        x = torch.add(x, unscaled_dropout(branch, rate), alpha=1 / (1 - rate))
         return x if self.pre_norm else self.norm(x)
 
 
@@ -43,7 +43,7 @@ class FeedForward(Sublayer):
     def forward(self, x: Tensor) -> Tensor:
         if not self.training:
             return self.join(x, self.narrow(self.widen(self.branch(x), relu=True)))
-        hidden = ThinnedReLU.apply(self.widen(self.branch(x)), self.inner_rate)
+        hidden = dropped_relu(self.widen(self.branch(x)), self.inner_rate)
         # Dropout's scale goes on the weights, which are far fewer than the activations.
         return self.join(x, F.linear(hidden, self.narrow.weight / (1 - self.inner_rate), self.narrow.bias))
 
@@ -65,11 +65,11 @@ class SelfAttention(Attention):
         reach = config.relative_positions
         self.relative = RelativePositions(reach, config.embed_dim // config.heads) if reach else None
 
-    def forward(self, x: Tensor, view: View, cache: Cache | None = None) -> Tensor:
-        query, key, value = split_heads(self.query_key_value(self.branch(x)), view.layout, 3, self.heads)
+    def forward(self, x: Tensor, mask: AttentionMask, cache: Cache | None = None) -> Tensor:
+        query, key, value = split_heads(self.query_key_value(self.branch(x)), mask.layout, 3, self.heads)
         if cache:
             key, value = cache(key, value)
-        return self.finish(x, attend(query, key, value, view, self.weight_rate * self.training, self.relative))
+        return self.finish(x, attend(query, key, value, mask, self.weight_rate * self.training, self.relative))
 
 
 class CrossAttention(Attention):
@@ -81,10 +81,10 @@ class CrossAttention(Attention):
     def read(self, memory: Tensor, layout: Layout) -> KeysAndValues:
         return split_heads(self.key_value(memory), layout, 2, self.heads)
 
-    def forward(self, x: Tensor, memory: KeysAndValues, view: View) -> Tensor:
-        (query,) = split_heads(self.query(self.branch(x)), view.layout, 1, self.heads)
+    def forward(self, x: Tensor, memory: KeysAndValues, mask: AttentionMask) -> Tensor:
+        (query,) = split_heads(self.query(self.branch(x)), mask.layout, 1, self.heads)
         key, value = memory
-        return self.finish(x, attend(query, key, value, view, self.weight_rate * self.training))
+        return self.finish(x, attend(query, key, value, mask, self.weight_rate * self.training))
 
 
 class Layer(nn.Module):
@@ -110,16 +110,16 @@ class Stack(nn.Module):
     def forward(
         self,
         x: Tensor,
-        view: View,
+        mask: AttentionMask,
         memory: Sequence[KeysAndValues] = (),
-        memory_view: View | None = None,
+        memory_mask: AttentionMask | None = None,
         caches: Sequence[Cache] = (),
     ) -> Tensor:
         for index, layer in enumerate(self.layers):
             if self.training and self.skip_rate and torch.rand(()) < self.skip_rate:
                 continue
-            x = layer.self_attention(x, view, caches[index] if caches else None)
+            x = layer.self_attention(x, mask, caches[index] if caches else None)
             if memory:
-                x = layer.cross_attention(x, memory[index], memory_view)
+                x = layer.cross_attention(x, memory[index], memory_mask)
             x = layer.feed_forward(x)
         return x

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from ..batch import Batch
 from ..errors import UserError
-from ..options import option, require_at_least, require_choice, require_rates
-from ..task import Task
-from .ctc import ctc_losses
+from ..flags import option, require_at_least, require_choice, require_rates
+from ..tasks import Task
+from .ctc_loss import ctc_losses
 from .losses import disagreement, distillation, smoothed_cross_entropy, target_entropy
 from .network import Network, Output
 from .runtime import compiled_for_training

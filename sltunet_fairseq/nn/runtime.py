@@ -6,14 +6,13 @@ import os
 import platform
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import torch
 
 from ..errors import UserError
 
 logger = logging.getLogger(__name__)
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 PRECISIONS = ("auto", "bf16", "fp32")
 _TRIM_THRESHOLD, _MMAP_MAX = -1, -4  # from glibc's malloc.h
@@ -58,7 +57,7 @@ def _warn_uncompiled(reason: str) -> None:
     logger.warning("torch.compile does not work here, so training runs uncompiled: %s", reason)
 
 
-def compiled_for_training(function: Function) -> Function:
+def compiled_for_training[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function of [tokens, width] tensors once, for any number of tokens. Evaluation stays uncompiled."""
     compiled: Callable[..., Any] = torch.compile(function, dynamic=False)
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..batch import Batch
 from ..errors import UserError
-from ..options import option, require_choice, training_option
+from ..flags import option, require_choice, training_option
 from .extractor import FRAMES_PER_STEP, Extractor, torchvision_models
 from .network import Emissions, Sizes
 from .visual_head import HeadConfig, VisualHead

@@ -7,8 +7,8 @@ from torch import Tensor, nn
 from ..batch import TAGS, Batch
 from ..layout import Layout
 from ..limits import MAX_POSITIONS
-from ..task import Task
-from .attention import View
+from ..tasks import Task
+from .attention import AttentionMask
 from .config import SltunetConfig
 from .decoding import CachedDecoding
 from .dropout import dropout
@@ -59,8 +59,8 @@ class Sltunet(Network):
         for task, span in (batch.spans if self.gloss_decoder else everything).items():
             decoder, source, target = self._decoder_for(task), batch.source.part(span), batch.target.part(span)
             keys = decoder.read(memory[batch.source.tokens(span)], source)
-            views = View.within(target, causal=True), View.across(target, source)
-            states.append(decoder(x[batch.target.tokens(span)], views[0], keys, views[1]))
+            masks = AttentionMask.within(target, causal=True), AttentionMask.across(target, source)
+            states.append(decoder(x[batch.target.tokens(span)], masks[0], keys, masks[1]))
         has_ctc = self.ctc_head is not None and batch.ctc_task is not None
         return Output(self.logits(torch.cat(states)), self._emit(ctc_input, batch, batch.ctc_task) if has_ctc else None)
 
@@ -115,4 +115,4 @@ class Sltunet(Network):
 
     @staticmethod
     def _run(encoder: Stack, x: Tensor, layout: Layout) -> Tensor:
-        return encoder(x, View.within(layout)) if encoder.layers else x
+        return encoder(x, AttentionMask.within(layout)) if encoder.layers else x

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_sequence, unpack_sequence
 
 from ..batch import Batch
-from ..options import option, require_at_least, require_choice, training_option
+from ..flags import option, require_at_least, require_choice, training_option
 from .extractor import FRAMES_PER_STEP, Extractor, torchvision_models
 from .network import Emissions, Output, Sizes
 

@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ..flags import option, training_option
 from ..layout import Layout
 from ..limits import MAX_POSITIONS
-from ..options import option, training_option
 from .dropout import dropout
 from .front_end import Projection, neighbours
 from .linear import Linear

@@ -8,13 +8,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..batch import Batch
+from ..flags import option, require_at_least, require_choice, require_rates, training_option
 from ..layout import Layout
-from ..options import option, require_at_least, require_choice, require_rates, training_option
 from ..text.vocabulary import EOS, PAD
 from .config import NORMALIZE_HELP
 from .linear import Linear
 from .network import Emissions, Network, Output, Sizes
-from .translator import TEXT_TABLES, PretrainedTranslator, TranslatorDecoding
+from .seq2seq import TEXT_TABLES, PretrainedTranslator, TranslatorDecoding
 from .visual_head import HeadConfig, VisualHead
 
 SIGN_LANGUAGE = PAD  # no gloss has this id, so its row of the gloss table holds the sign language's code

@@ -1,7 +1,7 @@
-"""The fairseq layer. Importing it registers the task, models, criterion and optimizer, and applies the mends."""
+"""The fairseq layer. Importing it registers the task, models, criterion and optimizer, and applies the patches."""
 
-from . import criterion, mends, models, optimizer, task
+from . import criterion, models, optimizer, patches, task
 
 __all__ = ["criterion", "models", "optimizer", "task"]
 
-mends.apply()
+patches.apply()

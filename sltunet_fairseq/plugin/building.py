@@ -7,11 +7,11 @@ from typing import Any
 
 from ..data.prepared import Corpus
 from ..errors import UserError
-from ..options import flag, pick, require_choice
+from ..flags import flag, pick, require_choice
 from ..saved.card import ARCHITECTURES, Card
 from ..saved.creation import choose_training_tasks, create
 from ..saved.model_files import load_model
-from ..task import Task
+from ..tasks import Task
 from .models import FairseqNetwork
 
 logger = logging.getLogger(__name__)

@@ -1,4 +1,4 @@
-"""Saving, resuming and loading checkpoints: the bodies of the mends that concern them."""
+"""Saving, resuming and loading checkpoints: the bodies of the patches that concern them."""
 
 import fcntl
 import logging

@@ -10,8 +10,8 @@ from fairseq.logging import metrics
 from torch import Tensor
 
 from ..batch import Batch
+from ..flags import pick
 from ..nn.objective import TERMS, Objective, ObjectiveConfig
-from ..options import pick
 from .models import FairseqNetwork
 
 Log = dict[str, Any]

@@ -15,7 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from ..data.batching import WINDOW_ROWS, WINDOW_VALUES, BatchLimits
 from ..data.prepared import Split
-from ..task import Task, stages
+from ..tasks import Task, stages
 from ..text.vocabulary import PAD
 from .dictionary import TextDictionary
 from .training_data import IDLE, Sample

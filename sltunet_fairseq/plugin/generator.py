@@ -9,12 +9,12 @@ from fairseq.dataclass.configs import GenerationConfig
 from fairseq.scoring import BaseScorer
 
 from ..errors import UserError
+from ..flags import flag
 from ..metrics.protocols import ScoringProtocol
-from ..metrics.scoring import Scored
-from ..options import flag
+from ..metrics.scores import Scored
 from ..search.options import Hypothesis, SearchOptions
 from ..text.vocabulary import EOS
-from .config import UNSET
+from .task_config import UNSET
 
 OURS = {declared.name for declared in fields(SearchOptions)}
 HONOURED = {*OURS, "unnormalized", "no_seed_provided", "no_beamable_mm", "sacrebleu", "_name"}

@@ -9,7 +9,7 @@ from fairseq.optim import FairseqOptimizer, register_optimizer
 from fairseq.optim.adam import FairseqAdamConfig
 from torch import Tensor
 
-from ..options import option
+from ..flags import option
 
 PEAK_RATE = "sltunet_peak_lr"  # an attribute of the parameters that do not follow --lr
 

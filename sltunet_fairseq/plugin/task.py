@@ -15,15 +15,15 @@ from ..data.batching import BatchLimits
 from ..data.examples import Examples, SamplingConfig
 from ..data.prepared import Corpus, Split
 from ..errors import UserError
+from ..flags import pick, require_choice
 from ..limits import MAX_CHARACTERS
 from ..metrics.protocols import find_protocol
 from ..nn import runtime
-from ..options import pick, require_choice
 from ..saved.card import Card, choose_task
 from ..search.options import SearchOptions
 from ..search.translator import Member, Translator
-from ..task import EVAL_TASKS, Task, stages
-from . import config, steps
+from ..tasks import EVAL_TASKS, Task, stages
+from . import task_config, train_step
 from .building import build_new, training_tasks
 from .criterion import EMPTY_LOG, Log, SltunetCriterion
 from .dictionary import TextDictionary
@@ -39,7 +39,7 @@ logger = logging.getLogger(__name__)
 GPU_SLOTS = 128  # attention kernels work in tiles of this size
 
 
-@register_task("sltunet", dataclass=config.TaskConfig)
+@register_task("sltunet", dataclass=task_config.TaskConfig)
 class SltunetTask(FairseqTask):
     models: Sequence[FairseqNetwork]
     card: Card  # of the model that writes the output
@@ -50,12 +50,12 @@ class SltunetTask(FairseqTask):
     @classmethod
     def add_args(cls, parser: ArgumentParser) -> None:
         super().add_args(parser)
-        parser.set_defaults(**config.FAIRSEQ_DEFAULTS)
+        parser.set_defaults(**task_config.FAIRSEQ_DEFAULTS)
 
     def __init__(self, cfg: Any, **_: object) -> None:
         super().__init__(cfg)
         self.root = cfg._get_root()
-        config.adapt(self.root, cfg)
+        task_config.adapt(self.root, cfg)
         require_choice("precision", cfg.precision, runtime.PRECISIONS)
         require_choice("compile", cfg.compile, ("auto", "on", "off"))
         require_choice("eval_task", cfg.eval_task or Task.MT, EVAL_TASKS)
@@ -102,7 +102,7 @@ class SltunetTask(FairseqTask):
             )
         self.adopt([model])
         if not from_checkpoint:
-            config.choose_checkpoint_metric(self.root, self.dev_score.name)
+            task_config.choose_checkpoint_metric(self.root, self.dev_score.name)
             logger.info(
                 "training %s; validating %s (%s)",
                 ", ".join(self.trained_tasks),
@@ -171,7 +171,7 @@ class SltunetTask(FairseqTask):
             model.network.compile_layers()
             criterion.objective.compile()
         self._compile, self.card.updates = "off", update_num + 1
-        return steps.train(sample, model, criterion, optimizer, self.precision, self._epochs.data.examples)
+        return train_step.train(sample, model, criterion, optimizer, self.precision, self._epochs.data.examples)
 
     def valid_step(self, sample: Sample, model: Any, criterion: SltunetCriterion) -> tuple[Tensor, int, Log]:
         if not len(sample["indices"]):
@@ -180,7 +180,7 @@ class SltunetTask(FairseqTask):
         model.eval()
         is_mt = self.eval_task == Task.MT
         tasks = [task for task in self.trained_tasks if task in window.split.tasks and (task is Task.MT) == is_mt]
-        log = steps.dev_losses(window, self._examples(window.split, tasks), model, criterion, self.precision)
+        log = train_step.dev_losses(window, self._examples(window.split, tasks), model, criterion, self.precision)
         options = {"beam": self.cfg.valid_beam, "lenpen": self.cfg.valid_lenpen}
         # The search chooses its own batches: those of training, times the beam, might not fit.
         found = _translator([model]).translate(self.eval_task, window.inputs, options)
@@ -215,7 +215,7 @@ class SltunetTask(FairseqTask):
             inputs, limits = sample["window"].inputs, sample["window"].limits
         else:
             inputs, limits = [self.dictionary.string(row) for row in sample["net_input"]["src_tokens"]], None
-        limits = None if limits == BatchLimits(config.GENERATE_MAX_TOKENS) else limits
+        limits = None if limits == BatchLimits(task_config.GENERATE_MAX_TOKENS) else limits
         precision = "bf16" if self.precision == "bf16" else "fp32"
         found = _translator(models, limits, precision).translate(self.eval_task, inputs, generator.options)
         return [[to_fairseq(hypothesis) for hypothesis in hypotheses] for hypotheses in found]

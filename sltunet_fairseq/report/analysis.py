@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..metrics.protocols import ScoringProtocol
-from ..metrics.scoring import Scored, Scores
+from ..metrics.scores import Scored, Scores
 from ..metrics.wer import align
 from ..search.timing import GlossSpan
 

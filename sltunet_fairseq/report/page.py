@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ..task import EVAL_TASKS
+from ..tasks import EVAL_TASKS
 from .analysis import RunResult, signer_groups
 from .charts import colour, training_charts
 

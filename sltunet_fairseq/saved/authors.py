@@ -14,7 +14,7 @@ from ..data.safe_load import reading
 from ..errors import UserError, import_extra
 from ..files import natural_order, read_json, read_lines
 from ..nn.config import SltunetConfig
-from ..task import Task
+from ..tasks import Task
 from ..text.gloss_case import GlossCase
 from ..text.vocabulary import SPECIALS, Vocabulary
 from .card import Card

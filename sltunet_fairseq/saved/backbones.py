@@ -14,7 +14,7 @@ from ..files import read_lines
 from ..nn.extractor import Extractor
 from ..nn.s3d import S3dConfig
 from ..nn.smkd import SmkdConfig
-from ..task import Task
+from ..tasks import Task
 from ..text.words import RESERVED, WordVocabulary
 from .card import Card
 from .creation import load_first_weights

@@ -8,6 +8,7 @@ from ..data.prepared import Corpus
 from ..data.video_views import S3dView, SmkdView, VideoStore, VideoView
 from ..errors import UserError
 from ..files import check_version
+from ..flags import require_choice
 from ..nn.config import SltunetConfig
 from ..nn.extractor import Extractor
 from ..nn.network import Network, Sizes
@@ -15,8 +16,7 @@ from ..nn.s3d import S3d, S3dConfig
 from ..nn.sltunet import Sltunet
 from ..nn.smkd import Smkd, SmkdConfig
 from ..nn.vl_transfer import VlTransfer, VlTransferConfig
-from ..options import require_choice
-from ..task import CASCADE, EVAL_TASKS, Task, main_task, stages
+from ..tasks import CASCADE, EVAL_TASKS, Task, main_task, stages
 from ..text import AnyVocabulary, vocabulary_from_json
 from ..text.vocabulary import Vocabulary
 

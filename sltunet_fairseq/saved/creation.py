@@ -12,7 +12,7 @@ from ..nn.extractor import Extractor
 from ..nn.front_end import Projection
 from ..nn.network import Network
 from ..nn.vl_transfer import VlTransfer
-from ..task import Task
+from ..tasks import Task
 from ..text.words import WordVocabulary
 from .card import ARCHITECTURES, Card
 from .model_files import SavedModel

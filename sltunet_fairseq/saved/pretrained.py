@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from ..data.safe_load import load_torch, reading
 from ..errors import UserError, import_extra
 from ..nn.extractor import torchvision_models
-from ..nn.translator import FAMILIES, TEXT_TABLES
+from ..nn.seq2seq import FAMILIES, TEXT_TABLES
 from ..nn.vl_transfer import SIGN_LANGUAGE, VlTransfer
 from ..text.vocabulary import EOS, PAD, UNK
 from ..text.words import RESERVED, WordVocabulary

@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from ..nn.ctc import steps_needed
+from ..nn.ctc_loss import steps_needed
 from ..nn.network import Emissions
 
 MARGIN = 12.0  # a class this far below a step's best, in log-probability, extends no prefix

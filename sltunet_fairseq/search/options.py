@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import UserError
+from ..flags import require_at_least
 from ..limits import MAX_POSITIONS
-from ..options import require_at_least
 
 MAX_BEAM = 1024
 

@@ -13,7 +13,7 @@ from ..errors import UserError
 from ..nn.network import Network
 from ..nn.runtime import autocast, is_out_of_memory
 from ..saved.card import Card
-from ..task import CASCADE, Task
+from ..tasks import CASCADE, Task
 from ..text.cleanup import squeeze
 from ..text.vocabulary import EOS
 from . import ctc

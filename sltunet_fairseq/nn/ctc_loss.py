@@ -24,7 +24,7 @@ def ctc_losses(emissions: Emissions, labels: Sequence[np.ndarray]) -> tuple[Tens
     """
     logits, device = emissions.logits, emissions.logits.device
     label_lengths = np.array([len(clip) for clip in labels])
-    classes = np.full((len(labels), max(1, label_lengths.max()) + 1), logits.size(1) - 1)
+    classes = np.full((len(labels), max(1, int(label_lengths.max())) + 1), logits.size(1) - 1)
     for row, clip in zip(classes, labels, strict=True):
         row[1 : len(clip) + 1] = clip
     # A label is its own column's number, except that equal neighbours share one, so that CTC sees them as equal.

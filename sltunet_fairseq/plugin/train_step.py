@@ -11,7 +11,7 @@ from torch import Tensor
 from ..data.examples import Examples
 from ..errors import UserError
 from ..nn import runtime
-from ..task import Task
+from ..tasks import Task
 from .criterion import EMPTY_LOG, Log, SltunetCriterion
 from .evaluation_data import Window
 from .models import FairseqNetwork

@@ -13,9 +13,9 @@ from omegaconf import MISSING, DictConfig, open_dict
 from ..data.augment import AugmentConfig
 from ..data.examples import SamplingConfig
 from ..errors import UserError
+from ..flags import flag, option
 from ..nn.runtime import default_device, has_fast_bf16
-from ..options import flag, option
-from ..task import EVAL_TASKS
+from ..tasks import EVAL_TASKS
 
 logger = logging.getLogger(__name__)
 

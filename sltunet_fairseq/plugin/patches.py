@@ -1,7 +1,7 @@
 """Every change that this package makes to fairseq itself, each with its reason.
 
 Other faults are avoided rather than patched: the task's own batching drops no last batch and keeps input order, and
-`config.adapt` redirects the half-precision flags.
+`task_config.adapt` redirects the half-precision flags.
 """
 
 import logging
@@ -61,14 +61,14 @@ def apply() -> None:
     warnings.filterwarnings("ignore", message=r"(?s).*hydra\.cc")
 
 
-def _wrap(owner: object, name: str, mend: Callable[..., Any]) -> None:
+def _wrap(owner: object, name: str, patch: Callable[..., Any]) -> None:
     stock = getattr(owner, name)
 
     @wraps(stock)
-    def mended(*args: Any, **kwargs: Any) -> Any:
-        return mend(stock, *args, **kwargs)
+    def patched(*args: Any, **kwargs: Any) -> Any:
+        return patch(stock, *args, **kwargs)
 
-    setattr(owner, name, mended)
+    setattr(owner, name, patched)
 
 
 def _build_scorer(stock: Stock, choice: Any, dictionary: Any) -> Any:

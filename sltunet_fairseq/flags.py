@@ -2,19 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import field, fields
-from typing import Any, TypeVar
+from typing import Any
 
 from .errors import UserError
 
-T = TypeVar("T")
 
-
-def option(default: T, help: str, part: str | None = "") -> T:
+def option[T](default: T, help: str, part: str | None = "") -> T:
     """Of a model's options, `part` is the prefix of the weights that this one shapes."""
     return field(default=default, metadata={"help": help, "part": part})
 
 
-def training_option(default: T, help: str) -> T:
+def training_option[T](default: T, help: str) -> T:
     """A model's option that shapes no weights, and so may change when training goes on."""
     return option(default, help, part=None)
 
@@ -23,7 +21,7 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def pick(kind: type[T], source: Any) -> T:
+def pick[T](kind: type[T], source: Any) -> T:
     """Build the dataclass `kind` from the attributes of the same names in `source`."""
     names = [declared.name for declared in fields(kind)]  # type: ignore[arg-type]
     return kind(**{name: getattr(source, name) for name in names})
