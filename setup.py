@@ -35,10 +35,12 @@ setup(
         "fairseq-fixed==0.12.3.1",
         "torch>=2.11",
         "click>=8.5",
-        "h5py>=3.16",
+        "h5py>=3.15.1",  # TensorFlow allows no later one
         "jinja2>=3.1.6",
         "matplotlib>=3.11",
         "numpy>=2.6",
+        "openpyxl>=3.1.5",
+        "pysubs2>=1.9",
         "rapidfuzz>=4.1",
         "sacrebleu>=2.6,<3",
         "sacremoses>=0.2",

@@ -56,8 +56,8 @@ def _accept_hydras_help(execute: "Execute", module: "Any") -> None:
             return super().add_argument(*names, **options)
 
     vars(utils)["argparse"] = SimpleNamespace(**vars(argparse) | {"ArgumentParser": Parser})
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # fairseq names no Hydra version
-        execute(module)
+    warnings.filterwarnings("ignore", r"(?s).*(hydra\.cc|version_base)")  # advice to fairseq's authors, not to users
+    execute(module)
 
 
 def _find_installed_user_dirs(execute: "Execute", module: "Any") -> None:

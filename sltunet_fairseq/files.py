@@ -1,12 +1,9 @@
-"""Reading text, and writing so that nothing is ever left half written."""
+"""Reading and writing text and JSON."""
 
 import json
-import os
 import re
-import shutil
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -59,11 +56,12 @@ def write_json(path: Path, content: Any) -> None:
 
 
 def check_version(content: Any, kind: str, version: int, where: object) -> None:
+    """`version` is the latest. All earlier ones are read too."""
     if not isinstance(content, dict) or content.get("format") != kind:
         raise UserError(f"{where}: not a {kind}; check the path")
-    if content.get("version") != version:
+    if content.get("version") not in range(1, version + 1):
         raise UserError(
-            f"{where}: {kind} version {content.get('version')}, but this release reads version {version}; "
+            f"{where}: {kind} version {content.get('version')}, but this release reads up to {version}; "
             "upgrade sltunet_fairseq"
         )
 
@@ -71,38 +69,3 @@ def check_version(content: Any, kind: str, version: int, where: object) -> None:
 def natural_order(name: str) -> list[Any]:
     """A sort key that puts clip2 before clip10."""
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", name))]
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path, and move the file or folder made there into place if all goes well."""
-    path = Path(os.path.abspath(path))
-    scratch, former = (path.with_name(f".{path.name}.{suffix}") for suffix in ("partial", "former"))
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        _remove(scratch)
-        yield scratch
-        if path.is_dir() and scratch.is_dir():
-            _remove(former)
-            path.rename(former)
-        scratch.replace(path)
-        _remove(former)
-    except OSError as error:
-        raise UserError(
-            f"{path}: cannot be written ({error.strerror}); free some space or choose another path"
-        ) from error
-    finally:
-        if path.parent.is_dir():
-            _remove(scratch)
-
-
-def require_vacant(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise UserError(f"{folder}: already exists; choose another path, or delete it first")

@@ -10,9 +10,10 @@ from safetensors.numpy import load_file, save
 from ..data import prepared
 from ..data.store import FeatureStore, describe
 from ..errors import UserError
-from ..files import read_lines, replacing, require_vacant, write_json, write_lines
+from ..files import read_lines, write_json, write_lines
 from ..tasks import Task
 from ..text.cleanup import squeeze, wording
+from ..writing import replacing, require_vacant
 from .model import Model
 
 

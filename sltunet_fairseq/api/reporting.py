@@ -7,13 +7,13 @@ from tqdm import tqdm
 
 from ..data.prepared import Corpus, Split
 from ..errors import UserError
-from ..files import replacing
 from ..metrics.protocols import find_protocol
 from ..nn.runtime import choose_device
 from ..report.analysis import RunResult, TaskResult
 from ..report.page import render
 from ..saved.model_files import CARD, RUN_MODEL, SavedModel, average_run, load_model
 from ..tasks import Task, stages
+from ..writing import replacing
 from .model import Model
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from ..errors import UserError
-from ..files import require_vacant
+from ..writing import require_vacant
 from .shared import PATH
 
 

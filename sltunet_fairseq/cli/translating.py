@@ -8,8 +8,9 @@ from typing import Any
 import click
 
 from ..errors import UserError
-from ..files import STDIN, replacing, write_json
+from ..files import STDIN, write_json
 from ..tasks import EVAL_TASKS
+from ..writing import replacing
 from .shared import PATH, device_option
 
 

@@ -11,10 +11,11 @@ from safetensors.numpy import save
 
 from ..data import prepared
 from ..errors import Faults, UserError
-from ..files import replacing, require_vacant, write_json, write_lines
+from ..files import write_json, write_lines
 from ..metrics.protocols import default_protocols
 from ..text.learn import learn_vocabulary
 from ..text.vocabulary import Vocabulary
+from ..writing import require_vacant, writing_folder
 from .features import common_width
 from .splits import PrepareOptions, ReadSplit, SplitFiles, add_videos, read_split, require_trainable
 from .summary import describe_mt_overlap, describe_overlap, describe_split
@@ -52,8 +53,8 @@ def prepare(folder: Path, files: dict[str, SplitFiles], options: PrepareOptions,
         vocabulary = options.vocabulary or learn_vocabulary(
             glosses, texts, train.mt if train.mt[0] else (), options.vocab_size
         )
-        with replacing(folder) as scratch:
-            scratch.mkdir()
+        own = [path.name for path in folder.glob("*") if path.stem in ("corpus", "vocabulary", *files)]
+        with writing_folder(folder, prepared.MANIFEST, own) as scratch:
             manifest["splits"] = {
                 name: _write_split(scratch / name, split, vocabulary, width, options.copy_features)
                 for name, split in splits.items()

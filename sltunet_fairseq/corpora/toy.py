@@ -6,7 +6,8 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from ..files import replacing, require_vacant, write_lines
+from ..files import write_lines
+from ..writing import require_vacant, writing_folder
 
 WIDTH, SIGNERS = 24, 6
 TIMES = {
@@ -54,8 +55,7 @@ def write_toy_corpus(folder: Path, sentences: int) -> None:
             pass
         return pair
 
-    with replacing(folder) as scratch:
-        scratch.mkdir()
+    with writing_folder(folder) as scratch:
         for split, count in (("train", sentences), ("dev", sentences // 20), ("test", sentences // 20)):
             rows = ["id\tsigner\tgloss\ttext"]
             with h5py.File(scratch / f"{split}.h5", "w") as store:

@@ -14,9 +14,10 @@ from tqdm import tqdm
 
 from ..data.video import Video
 from ..errors import Faults, UserError
-from ..files import read_json, replacing, write_json
+from ..files import read_json, write_json
 from ..nn.extractor import Extractor
 from ..saved.card import Card
+from ..writing import replacing
 from .streaming import Job, Piece, extract
 
 STEPS_AT_ONCE = 4096

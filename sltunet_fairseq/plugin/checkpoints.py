@@ -15,8 +15,8 @@ from omegaconf import OmegaConf
 
 from ..data.safe_load import load_torch
 from ..errors import UserError
-from ..files import replacing
 from ..saved.model_files import best_checkpoint_name, best_checkpoints, load_model, read_checkpoint
+from ..writing import replacing
 from .building import require_resumable
 from .models import FairseqNetwork
 from .task import SltunetTask

@@ -58,7 +58,6 @@ def apply() -> None:
         logging.root.setLevel(os.environ.get("LOGLEVEL", "INFO").upper())
     # fairseq calls Hydra and torch in ways that they have deprecated, which users can do nothing about.
     warnings.filterwarnings("ignore", module=r"(fairseq|fairseq_cli|hydra)(\.|$)")
-    warnings.filterwarnings("ignore", message=r"(?s).*hydra\.cc")
 
 
 def _wrap(owner: object, name: str, patch: Callable[..., Any]) -> None:

@@ -12,8 +12,9 @@ from torch import Tensor
 
 from ..data.safe_load import load_torch, reading
 from ..errors import UserError
-from ..files import read_json, replacing, write_json
+from ..files import read_json, write_json
 from ..nn.network import Network
+from ..writing import writing_folder
 from .card import Card
 
 CARD, WEIGHTS, EXTRACTOR = "model.json", "model.safetensors", "extractor"
@@ -36,9 +37,9 @@ class SavedModel:
         return network.eval()
 
     def write(self, folder: Path) -> None:
-        with replacing(folder) as scratch:
+        with writing_folder(folder, last=CARD) as scratch:
             for model, place in ((self, scratch), *([(self.extractor, scratch / EXTRACTOR)] if self.extractor else [])):
-                place.mkdir()
+                place.mkdir(exist_ok=True)
                 write_json(place / CARD, model.card.to_json())
                 # Copies, because safetensors refuses tied weights.
                 weights = {
