@@ -1,6 +1,5 @@
 """Finding and checking each row's video."""
 
-import math
 from collections import Counter
 from pathlib import Path, PurePosixPath
 
@@ -9,11 +8,7 @@ from tqdm import tqdm
 from ..data.video import USUAL_RATE, VIDEO_SUFFIXES, Video, timeline
 from ..errors import Faults, UserError
 from .annotations import Annotations
-
-
-def _seconds(text: str) -> float:
-    """Seconds, or hours:minutes:seconds. A decimal comma is a decimal point."""
-    return sum(float(part) * 60**power for power, part in enumerate(reversed(text.replace(",", ".").split(":"))))
+from .spans import parse_span
 
 
 def locate_videos(annotations: Annotations, available: dict[str, Path], root: Path, faults: Faults) -> dict[str, Video]:
@@ -34,15 +29,8 @@ def locate_videos(annotations: Annotations, available: dict[str, Path], root: Pa
             faults.add(place, problem, "give one video for each row")
         elif is_cut or not (start or end):
             videos[name] = Video(paths[0])
-        else:
-            try:
-                span = _seconds(start), _seconds(end)
-            except ValueError:
-                span = math.nan, math.nan
-            if 0 <= span[0] < span[1] < math.inf:
-                videos[name] = Video(paths[0], *span)
-            else:
-                faults.add(place, f"the span from {start!r} to {end!r} is no span", "give start and end in seconds")
+        elif span := parse_span(start, end, place, faults):
+            videos[name] = Video(paths[0], *span)
     return videos
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..errors import UserError, import_extra
 from ..files import natural_order
+from .fingerprints import fingerprint
 from .safe_load import reading
 
 VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv")
@@ -71,6 +72,11 @@ class Video:
 
     def __str__(self) -> str:
         return str(self.path) if self.start is None else f"{self.path} at {self.start:g} s"
+
+    def fingerprint(self) -> str:
+        """Of the whole recording. It changes when the content is replaced, and not when it is moved or copied."""
+        with reading(self.path, "video"):
+            return fingerprint(images_in(self.path) if self.path.is_dir() else [self.path])
 
     def frame_numbers(self, rate: float) -> np.ndarray:
         """The source's frame to show at each tick of `rate`. A folder's frames are taken to be at that rate."""
