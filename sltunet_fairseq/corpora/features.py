@@ -1,6 +1,5 @@
 """Checking a split's features in one pass, and storing them."""
 
-import hashlib
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,9 +8,9 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from ..data.clip_checks import clip_fault, width_fault
+from ..data.clip_checks import ClipTooLarge, clip_fault, width_fault
 from ..data.feature_files import Clip
-from ..data.store import describe
+from ..data.store import checksum, describe, places_of
 from ..errors import Faults
 
 
@@ -21,40 +20,46 @@ class CheckedClip:
     place: str
     shape: tuple[int, ...]
     dtype: np.dtype
-    digest: bytes
+    checksum: int
 
 
 class SplitFeatures:
     def __init__(self, path: Path, rows: list[list[Clip]], places: list[str], stride: int, faults: Faults) -> None:
         self.path, self.rows = path, []
         self._moments: dict[int, np.ndarray] = {}  # by width: each dimension's count, sum and sum of squares
-        constant = True
-        for copies, place in zip(
-            tqdm(rows, f"checking {path.name}", unit=" rows", disable=None, leave=False), places, strict=True
-        ):
+        self._all_constant = True
+        progress = tqdm(rows, f"checking {path.name}", unit=" rows", disable=None, leave=False)
+        for copies, place in zip(progress, places, strict=True):
             checked: list[CheckedClip] = []
             for clip in copies:
                 with faults.collecting():
-                    values, where = clip.load(), f"{clip.where} ({place})"
-                    if fault := clip_fault(values, stride):
-                        faults.add(where, *fault)
-                        continue
-                    digest = b"" if checked else self._absorb(values)
-                    constant = constant and values.min() == values.max()
-                    checked.append(CheckedClip(clip, where, values.shape, values.dtype, digest))
+                    checked += self._check(clip, f"{clip.where} ({place})", stride, not checked, faults)
             self.rows.append(checked)
         self.clips: list[CheckedClip] = [clip for row in self.rows for clip in row]
-        if self.clips and constant:
+        if self.clips and self._all_constant:
             faults.add(path, "every clip is one value repeated, a placeholder", "give the real features")
 
-    def _absorb(self, values: np.ndarray) -> bytes:
-        """Count a row's first copy into the statistics, and return a digest that finds it in other splits."""
+    def _check(self, clip: Clip, place: str, stride: int, is_first: bool, faults: Faults) -> list[CheckedClip]:
+        """The clip, or nothing if it has a fault."""
+        try:
+            values = clip.load(stride)
+        except ClipTooLarge as error:
+            faults.add(place, *error.fault)
+            return []
+        if fault := clip_fault(values, stride):
+            faults.add(place, *fault)
+            return []
+        if is_first:
+            self._count_moments(values)
+        self._all_constant = self._all_constant and values.min() == values.max()
+        return [CheckedClip(clip, place, values.shape, values.dtype, checksum(values))]
+
+    def _count_moments(self, values: np.ndarray) -> None:
         wide = values.astype(np.float64)
         moments = self._moments.setdefault(values.shape[1], np.zeros((3, values.shape[1])))
         moments[0] += len(values)
         moments[1] += wide.sum(axis=0)
         moments[2] += np.einsum("sw,sw->w", wide, wide)
-        return hashlib.sha256(np.ascontiguousarray(values, dtype=np.float32).data).digest()
 
     def statistics(self, width: int) -> dict[str, np.ndarray]:
         count, total, squares = self._moments[width]
@@ -75,17 +80,27 @@ class SplitFeatures:
         index = {
             "first": np.cumsum([0, *map(len, self.rows)]),
             "steps": np.array([clip.shape[0] for clip in self.clips]),
+            "checksums": np.array([clip.checksum for clip in self.clips], np.uint64),
         }
         if self.in_place and not copy:
             index["offsets"] = np.array([clip.clip.offset for clip in self.clips])
-            return describe(self.path, folder, self.clips[0].dtype, own=False), index
+            return describe(self.path, places_of(self.path, folder), self.clips[0].dtype), index
         dtype = np.dtype("<f2" if all(clip.dtype == np.float16 for clip in self.clips) else "<f4")
         offsets = []
         with target.open("wb") as file:
             for clip in tqdm(self.clips, f"converting {self.path.name}", unit=" clips", disable=None, leave=False):
                 offsets.append(file.tell())
                 file.write(np.ascontiguousarray(clip.clip.load(), dtype).data)
-        return describe(target, folder, dtype, own=True), {**index, "offsets": np.array(offsets)}
+        return describe(target, [target.name], dtype), {**index, "offsets": np.array(offsets)}
+
+
+def common_extractor(splits: list[SplitFeatures], faults: Faults) -> str:
+    """What made the features, as far as their files say."""
+    examples = {checked.clip.extractor: checked.clip for split in splits for checked in split.clips}
+    named = [clip for extractor, clip in examples.items() if extractor]
+    for clip in named[1:]:
+        faults.add(clip.where, f"was made by another extractor than {named[0].where}", "extract all splits with one")
+    return named[0].extractor if named else ""
 
 
 def common_width(splits: list[SplitFeatures], faults: Faults) -> int:

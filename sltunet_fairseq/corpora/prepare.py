@@ -9,42 +9,36 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import save
 
-from ..data import prepared
+from ..data.manifest import COLUMNS, MANIFEST, MT_FILES, VOCABULARY, own_files, read_manifest, write_manifest
 from ..errors import Faults, UserError
 from ..files import write_json, write_lines
 from ..metrics.protocols import default_protocols
 from ..text.learn import learn_vocabulary
 from ..text.vocabulary import Vocabulary
 from ..writing import require_vacant, writing_folder
-from .features import common_width
+from .features import common_extractor, common_width
 from .splits import PrepareOptions, ReadSplit, SplitFiles, add_videos, read_split, require_trainable
 from .summary import describe_mt_overlap, describe_overlap, describe_split
 
 
 def prepare(folder: Path, files: dict[str, SplitFiles], options: PrepareOptions, overwrite: bool = False) -> list[str]:
     """Check everything, then write `folder`. Returns the summary's lines."""
-    if not (overwrite and (folder / prepared.MANIFEST).is_file()):
-        require_vacant(folder)
+    own = _replaceable_files(folder, overwrite)
     faults, splits = Faults(), {}
-    inputs = [
-        path for given in files.values() for path in (given.annotations, given.features, *sum(given.mt, ())) if path
-    ]
-    if inside := [path for path in inputs if path.resolve().is_relative_to(folder.resolve())]:
-        raise UserError(f"{inside[0]}: lies inside {folder}, which would be replaced; choose another folder")
     with ExitStack() as open_files:
         for name, given in files.items():
             with faults.collecting():
                 splits[name] = read_split(name, given, options, open_files, faults)
         frame_rate = add_videos(list(splits.values()), options, faults) if options.videos else 0.0
-        width = common_width([split.features for split in splits.values() if split.features], faults)
+        features = [split.features for split in splits.values() if split.features]
+        width, extractor = common_width(features, faults), common_extractor(features, faults)
         faults.raise_any()
         require_trainable(splits)
         train = splits["train"]
         glosses, texts = (train.annotations.columns.get(side, []) for side in ("gloss", "text"))
         manifest: dict[str, Any] = {
-            "format": prepared.FORMAT,
-            "version": prepared.VERSION,
             "feature_width": width,
+            "extractor": extractor,
             "stride": options.stride,
             "frame_rate": frame_rate,
             "pose": asdict(options.pose),
@@ -53,20 +47,32 @@ def prepare(folder: Path, files: dict[str, SplitFiles], options: PrepareOptions,
         vocabulary = options.vocabulary or learn_vocabulary(
             glosses, texts, train.mt if train.mt[0] else (), options.vocab_size
         )
-        own = [path.name for path in folder.glob("*") if path.stem in ("corpus", "vocabulary", *files)]
-        with writing_folder(folder, prepared.MANIFEST, own) as scratch:
+        with writing_folder(folder, MANIFEST, own) as scratch:
             manifest["splits"] = {
-                name: _write_split(scratch / name, split, vocabulary, width, options.copy_features)
+                name: _write_split(scratch / name, folder, split, vocabulary, width, options.copy_features)
                 for name, split in splits.items()
             }
-            write_json(scratch / prepared.VOCABULARY, vocabulary.to_json())
-            write_json(scratch / prepared.MANIFEST, manifest)
+            write_json(scratch / VOCABULARY, vocabulary.to_json())
+            write_manifest(scratch, manifest)
     return _summary(splits, vocabulary, manifest, options)
 
 
-def _write_split(prefix: Path, split: ReadSplit, vocabulary: Vocabulary, width: int, copy: bool) -> dict[str, Any]:
+def _replaceable_files(folder: Path, overwrite: bool) -> list[str]:
+    """What an earlier `prepare` wrote there. Nothing else is ever touched."""
+    if not (folder / MANIFEST).is_file():
+        require_vacant(folder)
+        return []
+    own = own_files(folder, read_manifest(folder))
+    if not overwrite:
+        raise UserError(f"{folder}: already exists; add --overwrite to prepare it again, or choose another path")
+    return own
+
+
+def _write_split(
+    prefix: Path, folder: Path, split: ReadSplit, vocabulary: Vocabulary, width: int, copy: bool
+) -> dict[str, Any]:
     columns = split.annotations.columns
-    kept = [column for column in prepared.COLUMNS if column in columns]
+    kept = [column for column in COLUMNS if column in columns]
     for column in kept:
         write_lines(prefix.with_suffix(f".{column}"), columns[column])
     if "video" in columns:
@@ -76,13 +82,13 @@ def _write_split(prefix: Path, split: ReadSplit, vocabulary: Vocabulary, width: 
     if split.videos:
         write_json(prefix.with_suffix(".videos"), split.videos)
     sizes = []
-    for (side, suffix), lines in zip(prepared.MT_FILES.items(), split.mt, strict=True):
+    for (side, suffix), lines in zip(MT_FILES.items(), split.mt, strict=True):
         sizes.append(vocabulary.count(lines, side))
         if lines:
             write_lines(prefix.with_suffix(f".{suffix}"), lines)
     entry, index = None, {"mt_sizes": np.maximum(*sizes)}
     if split.features:
-        entry, clips = split.features.store(prefix.with_suffix(".features"), prefix.parent, copy)
+        entry, clips = split.features.store(prefix.with_suffix(".features"), folder, copy)
         index |= clips | (split.features.statistics(width) if prefix.name == "train" else {})
     prefix.with_suffix(".index").write_bytes(save(index))
     return {"rows": len(split.annotations), "columns": kept, "mt_pairs": len(split.mt[0]), "features": entry}

@@ -62,7 +62,7 @@ def describe_overlap(
         if not all(name.isdecimal() for name in ids):  # row numbers begin anew in each split
             found["id"] = ids
         found |= {side: annotations.columns[side] for side in ("gloss", "text") if side in annotations.columns}
-        return found | ({"features": [row[0].digest for row in features.rows]} if features else {})
+        return found | ({"features": [row[0].checksum for row in features.rows]} if features else {})
 
     trained = {name: set(values) - {""} for name, values in traits(*train).items()}
     for name, values in traits(*held_out).items():

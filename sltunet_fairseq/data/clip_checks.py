@@ -2,9 +2,26 @@
 
 import numpy as np
 
-from ..limits import MAX_STEPS
+from ..errors import UserError
+from ..limits import MAX_STEPS, MAX_WIDTH
 
 Fault = tuple[str, str]  # the problem and its remedy
+Shape = tuple[int, ...]
+
+
+class ClipTooLarge(UserError):
+    def __init__(self, where: str, fault: Fault) -> None:
+        super().__init__(f"{where}: {fault[0]}; {fault[1]}")
+        self.fault = fault
+
+
+def size_fault(shape: Shape, stride: int) -> Fault | None:
+    if shape[0] > MAX_STEPS * stride:
+        remedy = f"the limit is {MAX_STEPS:,} after the stride; raise --stride or split the clip"
+        return f"has {shape[0]:,} steps", remedy
+    if shape[-1] > MAX_WIDTH:
+        return f"is {shape[-1]:,} wide", f"the limit is {MAX_WIDTH:,}; store features as [steps, width]"
+    return None
 
 
 def clip_fault(clip: np.ndarray, stride: int) -> Fault | None:
@@ -16,11 +33,8 @@ def clip_fault(clip: np.ndarray, stride: int) -> Fault | None:
         return f"has the shape {clip.shape}", "store each clip as [steps, width]"
     if clip.size == 1:
         return "is a 1 x 1 placeholder, not features", "give the real features, which SLRT keeps in head_rgb_input/"
-    if len(clip) > MAX_STEPS * stride:
-        return (
-            f"has {len(clip):,} steps",
-            f"the limit is {MAX_STEPS:,} after the stride; raise --stride or split the clip",
-        )
+    if fault := size_fault(clip.shape, stride):
+        return fault
     if not (np.abs([float(clip.min()), float(clip.max())]) <= np.finfo(np.float32).max).all():
         step = int(np.argmin((np.abs(clip.astype(np.float64)) <= np.finfo(np.float32).max).all(axis=1)))
         return f"has NaN or infinity at step {step}", "replace those values"

@@ -1,17 +1,21 @@
 """Feature files of every supported kind, as named clips that load on demand."""
 
+import math
+import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import h5py
 import numpy as np
 
 from ..errors import UserError
 from ..files import natural_order
+from ..limits import MAX_STEPS
+from .clip_checks import ClipTooLarge, Shape, size_fault
 from .poses import PoseOptions, read_pose
 from .safe_load import is_pickle, load_pickle, load_torch, reading
 
@@ -23,22 +27,32 @@ CLIP_SUFFIXES = (".npy", ".npz", ".pt", ".pth", ".pose")
 class Clip:
     where: str
     _load: Callable[[], Any]
+    _shape: Callable[[], Shape | None] = lambda: None  # where the file tells it without being loaded
     offset: int | None = None  # of the raw values in an HDF5 file, if they lie there in one piece
+    extractor: str = ""  # what made it, if the file says so
 
-    def load(self) -> np.ndarray:
+    def load(self, stride: int | None = None) -> np.ndarray:
+        """Given the stride that it will be used with, a clip that is too large is refused before it is loaded."""
         with reading(self.where, "feature array"):
+            shape = self._shape() if stride else None
+            if stride and shape and (fault := size_fault(_clip_shape(shape), stride)):
+                raise ClipTooLarge(self.where, fault)
             return to_array(self._load())
 
 
-def to_array(values: Any) -> np.ndarray:
+def _clip_shape(stored: Shape) -> Shape:
     """Axes after the first are flattened, so [frames, points, coordinates] becomes [frames, width]."""
+    if len(stored) == 3 and stored[0] == 1 and stored[2] > 4:  # a batch of one, not one frame of points
+        return stored[1:]
+    return (stored[0], math.prod(stored[1:])) if len(stored) > 2 else stored
+
+
+def to_array(values: Any) -> np.ndarray:
     if hasattr(values, "detach"):
         values = values.detach().cpu()
         values = values.float() if values.is_floating_point() else values  # NumPy has no bf16
     array = np.asarray(values)
-    if array.ndim == 3 and len(array) == 1 and array.shape[2] > 4:  # a batch of one, not one frame of points
-        array = array[0]
-    return array.reshape(len(array), int(np.prod(array.shape[1:]))) if array.ndim > 2 else array
+    return array.reshape(_clip_shape(array.shape))
 
 
 @contextmanager
@@ -64,7 +78,7 @@ def _from_folder(folder: Path, pose: PoseOptions, open_files: ExitStack) -> dict
     for file in files_in(folder, CLIP_SUFFIXES + HDF5_SUFFIXES):
         name = file.relative_to(folder).with_suffix("").as_posix()
         is_hdf5 = file.suffix.lower() in HDF5_SUFFIXES
-        found = _from_hdf5(file, open_files) if is_hdf5 else {name: Clip(str(file), partial(_load_single, file, pose))}
+        found = _from_hdf5(file, open_files) if is_hdf5 else {name: _clip_of_file(file, pose)}
         for key, clip in found.items():
             if key in clips:
                 raise UserError(f"{clip.where}: has the same name as {clips[key].where}; keep one")
@@ -74,11 +88,15 @@ def _from_folder(folder: Path, pose: PoseOptions, open_files: ExitStack) -> dict
 
 def _from_file(path: Path, pose: PoseOptions, open_files: ExitStack) -> dict[str, Clip]:
     suffix = path.suffix.lower()
+    if suffix in (".npy", ".pose") and path.is_file():
+        return {path.stem: _clip_of_file(path, pose)}
+    if suffix == ".npz":
+        return _from_npz(path, open_files)
     if suffix in CLIP_SUFFIXES:
         with reading(path, "feature file"):
             content = _load(path, pose)
         if not isinstance(content, dict | list):
-            return {path.stem: Clip(str(path), lambda: content)}
+            return {path.stem: _held(str(path), content)}
     elif suffix in HDF5_SUFFIXES or not is_pickle(path):
         return _from_hdf5(path, open_files)
     else:
@@ -102,22 +120,51 @@ def clips_in(content: Any, path: Path) -> dict[str, Clip]:
     for name, values in pairs:
         if name in clips:
             raise UserError(f"{path}: the name {name} occurs twice; keep one")
-        clips[name] = Clip(f"{path}, key {name}", partial(lambda held: held, values))
+        clips[name] = _held(f"{path}, key {name}", values)
     return clips
+
+
+def _held(where: str, values: Any) -> Clip:
+    return Clip(where, lambda: values, lambda: tuple(getattr(values, "shape", ())))
+
+
+def _from_npz(path: Path, open_files: ExitStack) -> dict[str, Clip]:
+    with reading(path, "feature file"):
+        arrays = open_files.enter_context(np.load(path, allow_pickle=False))
+        shapes = _npz_shapes(path)
+    return {
+        name: Clip(f"{path}, key {name}", partial(arrays.__getitem__, name), partial(shapes.get, name))
+        for name in sorted(shapes, key=natural_order)
+    }
 
 
 def _from_hdf5(path: Path, open_files: ExitStack) -> dict[str, Clip]:
     clips = {}
     with reading(path, "HDF5 file"):
         file = open_files.enter_context(h5py.File(path, "r"))
-        names: list[bytes] = []
-        file.id.links.visit(names.append)
-        for name in names:
-            item = h5py.h5o.open(file.id, name)
-            if isinstance(item, h5py.h5d.DatasetID):
-                offset = item.get_offset() if item.fileno == file.id.fileno else None
-                clips[name.decode()] = Clip(f"{path}, key {name.decode()}", partial(_read_dataset, file, name), offset)
+        stated = file.attrs.get("extractor", "")
+        extractor = stated.decode() if isinstance(stated, bytes) else str(stated)
+        for name, shape, offset in _datasets(file):
+            load = partial(_read_dataset, file, name.encode())
+            clips[name] = Clip(f"{path}, key {name}", load, partial(tuple, shape), offset, extractor)
     return {name: clips[name] for name in sorted(clips, key=natural_order)}
+
+
+def hdf5_extents(path: Path) -> dict[int | None, int] | None:
+    """How many values lie at each offset, or None if this is no HDF5 file."""
+    if not h5py.is_hdf5(path):
+        return None
+    with h5py.File(path, "r") as file:
+        return {offset: math.prod(shape) for _, shape, offset in _datasets(file)}
+
+
+def _datasets(file: h5py.File) -> Iterator[tuple[str, Shape, int | None]]:
+    names: list[bytes] = []
+    file.id.links.visit(names.append)
+    for name in names:
+        item = h5py.h5o.open(file.id, name)
+        if isinstance(item, h5py.h5d.DatasetID):
+            yield name.decode(), item.shape or (), item.get_offset() if item.fileno == file.id.fileno else None
 
 
 def _read_dataset(file: h5py.File, name: bytes) -> np.ndarray:
@@ -127,6 +174,37 @@ def _read_dataset(file: h5py.File, name: bytes) -> np.ndarray:
     if values.size:
         dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
     return values
+
+
+def _clip_of_file(path: Path, pose: PoseOptions) -> Clip:
+    return Clip(str(path), partial(_load_single, path, pose), partial(_stored_shape, path))
+
+
+def _stored_shape(path: Path) -> Shape | None:
+    """Of the largest array in a file of one clip."""
+    match path.suffix.lower():
+        case ".npy":
+            with path.open("rb") as file:
+                return _npy_shape(file)
+        case ".npz":
+            return max(_npz_shapes(path).values(), key=math.prod, default=None)
+        case ".pt" | ".pth" if path.stat().st_size > MAX_STEPS * 1024 and zipfile.is_zipfile(path):
+            return tuple(getattr(_load_single(path, PoseOptions()), "shape", ()))  # mapped, not read
+    return None
+
+
+def _npy_shape(file: IO[bytes]) -> Shape:
+    is_first_version = np.lib.format.read_magic(file) == (1, 0)
+    return (np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0)(file)[0]
+
+
+def _npz_shapes(path: Path) -> dict[str, Shape]:
+    shapes = {}
+    with zipfile.ZipFile(path) as archive:
+        for name in archive.namelist():
+            with archive.open(name) as file:
+                shapes[name.removesuffix(".npy")] = _npy_shape(file)
+    return shapes
 
 
 def _load(path: Path, pose: PoseOptions) -> Any:

@@ -1,5 +1,7 @@
 """Reading the folder that `sltunet prepare` writes. docs/formats.md describes it."""
 
+import hashlib
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,19 +12,15 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from ..errors import UserError
-from ..files import check_version, read_json, read_lines
+from ..files import read_json, read_lines
 from ..tasks import Task
 from ..text.vocabulary import Vocabulary
+from .manifest import MANIFEST, MT_FILES, VOCABULARY, file_digest, read_manifest, text_files
 from .safe_load import reading
 from .store import FeatureStore
 
 if TYPE_CHECKING:
     from .video_views import VideoStore
-
-FORMAT, VERSION = "sltunet prepared folder", 1
-MANIFEST, VOCABULARY = "corpus.json", "vocabulary.json"
-COLUMNS = ("id", "signer", "gloss", "text")
-MT_FILES = {"foreign": "mt.source", "text": "mt.target"}
 
 
 class Lines(Sequence[str]):
@@ -91,19 +89,25 @@ class Split:
 
 class Corpus:
     def __init__(self, folder: Path) -> None:
-        if not (folder / MANIFEST).is_file():
-            raise UserError(f"{folder}: not a prepared folder (no {MANIFEST}); make one with `sltunet prepare`")
-        self.folder, self.manifest = folder, read_json(folder / MANIFEST)
-        check_version(self.manifest, FORMAT, VERSION, folder)
+        self.folder, self.manifest = folder, read_manifest(folder)
         self.feature_width: int = self.manifest["feature_width"]
         self.stride: int = self.manifest["stride"]
         self.frame_rate: float = self.manifest["frame_rate"]  # 0 unless it holds videos
         self.protocols: dict[str, str] = self.manifest["protocols"]
+        self.extractor: str = self.manifest.get("extractor", "")  # what made the features, if they say so
         self._splits: dict[str, Split] = {}
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        return Vocabulary.from_json(read_json(self.folder / VOCABULARY))
+        return Vocabulary.from_json(read_json(self._unedited(VOCABULARY)))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of all that training depends on. It stays when the same inputs are prepared again, or moved."""
+        settings = {key: value for key, value in self.manifest.items() if key not in ("version", "splits", "files")}
+        splits = {name: self._contents(name, entry) for name, entry in self.manifest["splits"].items()}
+        everything = [settings, file_digest(self._unedited(VOCABULARY)), splits]
+        return hashlib.sha256(json.dumps(everything, sort_keys=True).encode()).hexdigest()[:32]
 
     def statistics(self) -> tuple[np.ndarray, np.ndarray]:
         """The training features' mean and deviation in each dimension."""
@@ -120,22 +124,42 @@ class Corpus:
 
     def _read_split(self, name: str, entry: dict[str, Any]) -> Split:
         index = self._index(name)
+        for file in text_files(name, entry):
+            self._unedited(file)
         columns = {column: read_lines(self.folder / f"{name}.{column}") for column in entry["columns"]}
         mt = {side: Lines(self.folder / f"{name}.{suffix}") for side, suffix in MT_FILES.items() if entry["mt_pairs"]}
-        if {*map(len, columns.values())} != {entry["rows"]} or any(
-            len(lines) != entry["mt_pairs"] for lines in mt.values()
-        ):
+        rows_fit = all(len(lines) == entry["rows"] for lines in columns.values())
+        if not rows_fit or any(len(lines) != entry["mt_pairs"] for lines in mt.values()):  # version 1's only check
             raise UserError(f"{self.folder}: the {name} files have been edited; prepare the data again")
         features: FeatureStore | VideoStore | None = None
         if entry["features"]:
-            features = FeatureStore.open(self.folder, entry["features"], self.feature_width, index)
+            prepared_at = (self.folder / MANIFEST).stat().st_mtime_ns
+            features = FeatureStore.open(self.folder, entry["features"], self.feature_width, index, prepared_at)
         elif self.frame_rate:
             from . import video_views  # imports torch, which `prepare` does without
 
-            features = video_views.VideoStore(read_json(self.folder / f"{name}.videos"), self.frame_rate)
+            features = video_views.VideoStore(read_json(self._unedited(f"{name}.videos")), self.frame_rate)
         return Split(name, f"the {name} split of {self.folder}", columns, features, self.stride, mt, index["mt_sizes"])
 
+    def _contents(self, name: str, entry: dict[str, Any]) -> dict[str, Any]:
+        """Digests of a split's text and clips, without the places where they lie."""
+        contents: dict[str, Any] = {file: file_digest(self._unedited(file)) for file in text_files(name, entry)}
+        index = self._index(name)
+        for key in index.keys() - {"offsets"}:
+            contents[key] = hashlib.sha256(index[key].tobytes()).hexdigest()
+        if entry["features"] and "checksums" not in index:
+            contents["features"] = entry["features"]["digest"]
+        if self.frame_rate:
+            contents["videos"] = [span for _, *span in read_json(self._unedited(f"{name}.videos"))]
+        return contents
+
+    def _unedited(self, name: str) -> Path:
+        path, recorded = self.folder / name, self.manifest.get("files", {}).get(name)
+        if recorded and file_digest(path) != recorded:
+            raise UserError(f"{path}: has been edited since it was prepared; edit your own files and prepare again")
+        return path
+
     def _index(self, name: str) -> dict[str, np.ndarray]:
-        path = self.folder / f"{name}.index"
+        path = self._unedited(f"{name}.index")
         with reading(path, "index"):
             return load_file(path)

@@ -10,14 +10,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import xxhash
 
 from ..errors import UserError
+from .feature_files import hdf5_extents
+from .safe_load import reading
 
 SAMPLES, SAMPLE_BYTES = 128, 4096
+REMEDY = "put it back, or prepare the data again"
 
 
 def digest(path: Path) -> str:
-    """Of the size and of evenly spread samples: enough to notice a rebuilt file without reading gigabytes."""
+    """Of the size and of evenly spread samples: enough to tell another file without reading gigabytes."""
     size = path.stat().st_size
     found = hashlib.sha256(str(size).encode())
     with path.open("rb") as file:
@@ -27,10 +31,19 @@ def digest(path: Path) -> str:
     return found.hexdigest()
 
 
-def describe(path: Path, folder: Path, dtype: np.dtype, own: bool) -> dict[str, Any]:
-    """The manifest's entry. An outside file is named twice, so that it is found when either or both have moved."""
-    places = [path.name] if own else [os.path.relpath(path.resolve(), folder.resolve()), str(path.resolve())]
-    return {"places": places, "dtype": dtype.str, "digest": digest(path)}
+def checksum(clip: np.ndarray) -> int:
+    """Of the values as a model gets them, however they are stored."""
+    return xxhash.xxh3_64_intdigest(np.ascontiguousarray(clip, "<f4").data)
+
+
+def places_of(path: Path, folder: Path) -> list[str]:
+    """An outside file is named twice, so that it is found when either or both have moved."""
+    return [os.path.relpath(path.resolve(), folder.resolve()), str(path.resolve())]
+
+
+def describe(path: Path, places: list[str], dtype: np.dtype) -> dict[str, Any]:
+    """The manifest's entry."""
+    return {"places": places, "dtype": dtype.str, "digest": digest(path), "modified": path.stat().st_mtime_ns}
 
 
 @dataclass
@@ -41,17 +54,28 @@ class FeatureStore:
     first: np.ndarray  # [rows + 1], each row's first copy
     offsets: np.ndarray  # [copies], in bytes
     steps: np.ndarray  # [copies]
+    checksums: np.ndarray | None  # [copies]; version 1 has none
+    modified: int  # the file's time when it was last known to be right
 
     @classmethod
-    def open(cls, folder: Path, entry: dict[str, Any], width: int, index: dict[str, np.ndarray]) -> "FeatureStore":
+    def open(
+        cls, folder: Path, entry: dict[str, Any], width: int, index: dict[str, np.ndarray], prepared_at: int
+    ) -> "FeatureStore":
         present = [path for place in entry["places"] if (path := folder.resolve() / place).is_file()]
         path = next((path for path in present if digest(path) == entry["digest"]), None)
         if path is None:
             state = "has changed since it was prepared" if present else "is missing"
-            raise UserError(
-                f"{folder}: its feature file {entry['places'][-1]} {state}; put it back, or prepare the data again"
-            )
-        return cls(path, np.dtype(entry["dtype"]), width, index["first"], index["offsets"], index["steps"])
+            raise UserError(f"{folder}: its feature file {entry['places'][-1]} {state}; {REMEDY}")
+        modified = path.stat().st_mtime_ns
+        clips = index["first"], index["offsets"], index["steps"], index.get("checksums")
+        store = cls(path, np.dtype(entry["dtype"]), width, *clips, modified)
+        # Version 1 did not record the file's time, but an untouched file is older than the folder.
+        untouched = modified == entry["modified"] if "modified" in entry else modified <= prepared_at
+        if not untouched:
+            store._check_extents()
+            for copy in range(len(store.steps)) if store.checksums is not None else ():
+                store._read_copy(copy)
+        return store
 
     @property
     def longest(self) -> np.ndarray:
@@ -60,6 +84,36 @@ class FeatureStore:
 
     def read(self, row: int, rng: np.random.Generator | None = None) -> np.ndarray:
         """A random copy, or without `rng` the first."""
-        copy = rng.integers(self.first[row], self.first[row + 1]) if rng else self.first[row]
-        values = np.fromfile(self.path, self.dtype, self.steps[copy] * self.width, offset=self.offsets[copy])
-        return values.reshape(self.steps[copy], self.width).astype(np.float32, copy=False)
+        return self._read_copy(rng.integers(self.first[row], self.first[row + 1]) if rng else self.first[row])
+
+    def _read_copy(self, copy: int) -> np.ndarray:
+        values = np.empty((self.steps[copy], self.width), self.dtype)
+        try:
+            with self.path.open("rb") as file:
+                file.seek(self.offsets[copy])
+                is_whole = file.readinto(values.view(np.uint8).data) == values.nbytes
+                modified = os.fstat(file.fileno()).st_mtime_ns
+        except OSError as error:
+            raise UserError(f"{self.path}: can no longer be read ({error.strerror}); {REMEDY}") from error
+        clip = values.astype(np.float32, copy=False)
+        is_same = modified == self.modified if self.checksums is None else checksum(clip) == int(self.checksums[copy])
+        if not (is_whole and is_same):
+            raise self._changed(copy)
+        if modified != self.modified:
+            self._check_extents()
+            self.modified = modified
+        return clip
+
+    def _check_extents(self) -> None:
+        """HDF5 leaves the bytes of a trimmed or deleted clip where they were, so its checksum would still be right."""
+        with reading(self.path, "HDF5 file"):
+            extents = hdf5_extents(self.path)
+        if extents is None:
+            return
+        for copy, (offset, steps) in enumerate(zip(self.offsets.tolist(), self.steps.tolist(), strict=True)):
+            if extents.get(offset) != steps * self.width:
+                raise self._changed(copy)
+
+    def _changed(self, copy: int) -> UserError:
+        row = np.searchsorted(self.first, copy, side="right")
+        return UserError(f"{self.path}: has changed since it was prepared (found at row {row:,}); {REMEDY}")

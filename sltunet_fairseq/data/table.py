@@ -1,122 +1,157 @@
-"""Delimited tables, as people, spreadsheets and corpora write them."""
+"""Tables, as people, spreadsheets and corpora write them: delimited text, or an Excel workbook."""
 
-import csv
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 from ..errors import Faults, UserError
-from ..files import read_lines
+from .delimited import DELIMITERS, Cells, read_table_lines, shifted_rows, split_header, split_rows
+from .workbook import OTHER_WORKBOOK_SUFFIXES, WORKBOOK_SUFFIXES, read_sheets
 
-DELIMITERS = "\t|;,"
 TITLE_LINES = 30  # how far down the header may be
-_QUOTED = re.compile(r'"((?:[^"]|"")*)"', re.DOTALL)
+SAMPLE_CELLS = 200
+SPLIT_SPELLINGS = {
+    "train": ("train", "training", "trn"),
+    "dev": ("dev", "devel", "development", "val", "valid", "validation"),
+    "test": ("test", "testing", "tst"),
+}
 
-Cells = list[tuple[int, list[str]]]  # each record's line number and cells
+Names = Mapping[str, Sequence[str]]  # the header names that each field may go by, the preferred first
+
+
+class MissingColumn(UserError):
+    """The remedy names flags of `prepare`. Other commands catch this, and give `problem` with a remedy of their own."""
+
+    def __init__(self, path: Path, field: str | None, problem: str, remedy: str) -> None:
+        super().__init__(f"{problem}; {remedy}")
+        self.path = path
+        self.field = field  # None if there is no header at all
+        self.problem = problem  # begins with the file and line
 
 
 @dataclass
 class Delimited:
     columns: dict[str, str]  # each field that was found, and its name in the header
     records: list[tuple[int, dict[str, str]]]  # line number, cells by field
+    unread: dict[str, list[str]] = field(default_factory=dict)  # the other columns' first filled cells
 
 
 def column_key(name: str) -> str:
     return re.sub(r"[\s_-]+", " ", name).strip(' "').casefold()
 
 
-def read_delimited(path: Path, names: Mapping[str, Sequence[str]], required: Collection[str]) -> Delimited:
-    """`names` gives the header names that each field may go by, the preferred first."""
-    lines = read_lines(path)
-    start, delimiter, header = _find_header(path, lines, names)
-    keys = [column_key(name) for name in header]
-    found = {}
-    for field, choices in names.items():
-        key = next((key for key in map(column_key, choices) if key in keys), None)
-        if key is None and field in required:
-            raise UserError(
-                f"{path}, line {start + 1}: no column {choices[0]!r} among {', '.join(header)}; "
-                f"name the right one with --column {field}=NAME"
-            )
-        if key is not None:
-            if keys.count(key) > 1:
-                raise UserError(f"{path}, line {start + 1}: two columns are named {key!r}; rename one")
-            found[field] = keys.index(key)
+def split_named(name: str) -> str | None:
+    """train, dev or test, from any usual spelling."""
+    key = column_key(name).removesuffix(" set")
+    return next((split for split, spellings in SPLIT_SPELLINGS.items() if key in spellings), None)
 
-    faults, records = Faults(), []
-    for number, cells in _split(path, lines, start, delimiter, len(header)):
-        if not any(cell.strip() for cell in cells) or [column_key(cell) for cell in cells] == keys:
-            continue  # an empty row, or the header again where files were joined
-        # Past the header's last name only empty cells may follow; anything else means that cells have shifted.
-        if any(cell.strip() for cell in cells[max(i for i, key in enumerate(keys) if key) + 1 :]) and (
-            len(cells) > len(header) or not keys[-1]
-        ):
-            faults.add(
-                f"{path}, line {number}",
-                "more cells than the header",
-                f'put "quotes" around a cell that holds {delimiter!r}',
-            )
+
+def read_delimited(path: Path, names: Names, required: Collection[str]) -> Delimited:
+    """Where a workbook has a sheet for each split, the sheet's title is each record's `split`."""
+    if path.suffix.lower() in OTHER_WORKBOOK_SUFFIXES:
+        raise UserError(f"{path}: this kind of workbook is not read; save it as .xlsx or .csv")
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        return _read_workbook(path, names, required)
+    lines = read_table_lines(path)
+    filled = islice((index for index, line in enumerate(lines) if line.strip(DELIMITERS + " ")), TITLE_LINES)
+    candidates = [(index, delimiter) for index in filled for delimiter in DELIMITERS]
+    start, delimiter = candidates[_find_header(path, [lines[at].split(mark) for at, mark in candidates], names)]
+    header = split_header(lines[start], delimiter)
+    found = _find_columns(path, start + 1, header, names, required)
+    rows = _without_filler(split_rows(path, lines, start, delimiter, len(header)), header)
+
+    shifted = shifted_rows(rows, lines, start, delimiter, [found[side] for side in ("gloss", "text") if side in found])
+    named_width = max(index for index, name in enumerate(header) if column_key(name)) + 1
+    faults, quote_it = Faults(), f'put "quotes" around a cell that holds {delimiter!r}'
+    for number, cells in rows:
+        if "".join(cells[named_width:]).strip():
+            faults.add(f"{path}, line {number}", "more cells than the header", quote_it)
+        elif number in shifted:
+            faults.add(f"{path}, line {number}", f"a {delimiter!r} seems to cut the sentence", quote_it)
         elif len(cells) <= max(found.values()):
             faults.add(f"{path}, line {number}", f"{len(cells)} of {len(header)} cells", "fill in or delete that row")
-        else:
-            records.append((number, {field: cells[index].strip() for field, index in found.items()}))
     faults.raise_any()
-    return Delimited({field: header[index].strip() for field, index in found.items()}, records)
+    return _by_field(header, found, rows)
 
 
-def _find_header(path: Path, lines: list[str], names: Mapping[str, Sequence[str]]) -> tuple[int, str, list[str]]:
-    """The line and delimiter that show the most known names; of equals, the first."""
-    known = {column_key(name) for choices in names.values() for name in choices}
-    filled = [number for number, line in enumerate(lines) if line.strip(DELIMITERS + " ")][:TITLE_LINES]
-    candidates = [(number, mark, lines[number].split(mark)) for number in filled for mark in DELIMITERS]
-    counts = [len(known.intersection(map(column_key, cells))) for _, _, cells in candidates]
-    if not any(counts):
+def _read_workbook(path: Path, names: Names, required: Collection[str]) -> Delimited:
+    tables, failure = {}, None
+    for title, rows in read_sheets(path).items():
+        try:
+            tables[title] = _read_sheet(path, list(rows.items()), names, required)
+        except MissingColumn as error:  # a sheet of notes, unless no other has the columns
+            if split_named(title) and rows:
+                raise
+            failure = failure if failure and failure.field else error
+    if not tables:
+        raise failure or UserError(f"{path}: has no visible sheet; check the path")
+    first, *others = tables.values()
+    if not others:
+        return first
+    if not all(map(split_named, tables)) or any(other.columns.keys() != first.columns.keys() for other in others):
         raise UserError(
-            f"{path}: no header with any of the columns {', '.join(names)}; add one, name your columns with "
-            "--column FIELD=NAME, or use --format lines for plain text"
+            f"{path}: has tables on the sheets {', '.join(tables)}; "
+            "keep one, or name them train, dev and test and give them the same columns"
+        )
+    records = [(number, {"split": title} | row) for title, table in tables.items() for number, row in table.records]
+    return Delimited({"split": "sheet"} | first.columns, records, first.unread)
+
+
+def _read_sheet(path: Path, rows: Cells, names: Names, required: Collection[str]) -> Delimited:
+    start = _find_header(path, [cells for _, cells in rows[:TITLE_LINES]], names)
+    number, header = rows[start]
+    found = _find_columns(path, number, header, names, required)
+    width = max(len(cells) for _, cells in rows)
+    padded = [(number, cells + [""] * (width - len(cells))) for number, cells in rows[start:]]
+    return _by_field(padded[0][1], found, _without_filler(padded[1:], padded[0][1]))
+
+
+def _find_header(path: Path, candidates: list[list[str]], names: Names) -> int:
+    """Which candidate shows the most known names; of equals, the first."""
+    known = {column_key(name) for choices in names.values() for name in choices}
+    counts = [len(known.intersection(map(column_key, cells))) for cells in candidates]
+    if not any(counts):
+        raise MissingColumn(
+            path,
+            None,
+            f"{path}: no header with any of the columns {', '.join(names)}",
+            "add one, name your columns with --column FIELD=NAME, or use --format lines for plain text",
         )
     # A line that names two fields is the header, even if a row below happens to hold more such words.
-    best = next((index for index, count in enumerate(counts) if count >= 2), counts.index(max(counts)))
-    number, delimiter, _ = candidates[best]
-    return (
-        number,
-        delimiter,
-        next(csv.reader([lines[number].replace("\r", " ")], delimiter=delimiter, skipinitialspace=True)),
-    )
+    return next((index for index, count in enumerate(counts) if count >= 2), counts.index(max(counts)))
 
 
-def _split(path: Path, lines: list[str], start: int, delimiter: str, width: int) -> Cells:
-    """A quote mark is either CSV quoting or part of a sentence; the whole file shows which."""
-    plain = [(number, line.split(delimiter)) for number, line in enumerate(lines[start + 1 :], start + 2)]
-    with_quotes = [cell.strip() for _, cells in plain for cell in cells if '"' in cell]
-    if not with_quotes:
-        return plain
-    if any(len(cells) != width for _, cells in plain if any('"' in cell for cell in cells)):
-        return list(_read_csv(path, lines, start, delimiter, width))
-    if not all(map(_QUOTED.fullmatch, with_quotes)):
-        return plain
-    # Every quote encloses a cell. Tab and pipe files are mostly written unquoted, so they need further evidence.
-    by_a_writer = (
-        '"' in lines[start] or any('""' in cell for cell in with_quotes) or all("," in cell for cell in with_quotes)
-    )
-    return list(_read_csv(path, lines, start, delimiter, width)) if delimiter in ",;" or by_a_writer else plain
+def _find_columns(path: Path, line: int, header: list[str], names: Names, required: Collection[str]) -> dict[str, int]:
+    keys, found = [column_key(name) for name in header], {}
+    for wanted, choices in names.items():
+        key = next((key for key in map(column_key, choices) if key in keys), None)
+        if key is None and wanted in required:
+            problem = f"{path}, line {line}: no column {choices[0]!r} among {', '.join(header)}"
+            raise MissingColumn(path, wanted, problem, f"name the right one with --column {wanted}=NAME")
+        if key is not None:
+            if keys.count(key) > 1:
+                raise UserError(f"{path}, line {line}: two columns are named {key!r}; rename one")
+            found[wanted] = keys.index(key)
+    return found
 
 
-def _read_csv(path: Path, lines: list[str], start: int, delimiter: str, width: int) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(
-        (line.replace("\r", " ") + "\n" for line in lines[start + 1 :]),
-        delimiter=delimiter,
-        strict=True,
-        skipinitialspace=True,
-    )
-    number = start + 2
-    remedy = 'close the quote, and write a quote inside a quoted cell as ""'
-    try:
-        for cells in reader:
-            if any("\n" in cell and cell.partition("\n")[2].count(delimiter) >= max(width - 1, 1) for cell in cells):
-                raise UserError(f"{path}, line {number}: a quote runs on into the following rows; {remedy}")
-            yield number, cells
-            number = start + 2 + reader.line_num
-    except csv.Error as error:
-        raise UserError(f"{path}, line {number}: {error}; {remedy}") from error
+def _without_filler(rows: Cells, header: list[str]) -> Cells:
+    """Without empty rows, and without the header where files were joined."""
+    keys = [column_key(name) for name in header]
+
+    def is_header(cells: list[str]) -> bool:
+        return column_key(cells[0].lstrip("\ufeff")) == keys[0] and list(map(column_key, cells[1:])) == keys[1:]
+
+    return [(number, cells) for number, cells in rows if "".join(cells).strip() and not is_header(cells)]
+
+
+def _by_field(header: list[str], found: dict[str, int], rows: Cells) -> Delimited:
+    records = [(number, {name: cells[index].strip() for name, index in found.items()}) for number, cells in rows]
+    unread = {}
+    for index in sorted(set(range(len(header))).difference(found.values())):
+        column = (cells[index].strip() for _, cells in rows if index < len(cells))
+        if sample := list(islice(filter(None, column), SAMPLE_CELLS)):
+            unread[header[index].strip() or f"number {index + 1}"] = sample
+    return Delimited({name: header[index].strip() for name, index in found.items()}, records, unread)
