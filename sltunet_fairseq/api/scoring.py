@@ -5,15 +5,14 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from ..errors import UserError
 from ..files import filled_length
-from ..metrics.outputs import Sentences, read_sentences, with_ids
+from ..metrics.outputs import Sentences
 from ..metrics.pairing import in_order_of
 from ..metrics.protocols import find_protocol
-from ..metrics.scores import Scored, Scores
+from ..metrics.scores import Candidates, Scored, Scores
+from .sentence_files import read_sentence_file
 
 Text = str | PathLike[str] | Sequence[str] | Mapping[str, str]  # a string is a path, and a mapping's keys are ids
-TABLE_SUFFIXES = (".tsv", ".csv")
 
 
 def read(text: Text | Sentences, name: str, protocol: str) -> Sentences:
@@ -23,25 +22,7 @@ def read(text: Text | Sentences, name: str, protocol: str) -> Sentences:
         return Sentences(Path(name), list(text.values()), list(map(str, text)))
     if not isinstance(text, str | PathLike):
         return Sentences(Path(name), list(text))
-    if Path(text).suffix.lower() in TABLE_SUFFIXES:
-        return _from_table(Path(text), "gloss" if find_protocol(protocol).is_wer else "text")
-    return read_sentences(Path(text), references=name == "references")
-
-
-def _from_table(path: Path, side: str) -> Sentences:
-    from ..corpora.annotations import ImportOptions
-    from ..corpora.tables import read_table
-
-    remedy = f"give a table with the columns id and {side}, or plain lines in a .txt file"
-    try:
-        table = read_table(path, "", ImportOptions())
-    except UserError as error:
-        if "--column" not in str(error):  # a flag of prepare's alone
-            raise
-        raise UserError(f"{path}: has no header with an id column; {remedy}") from error
-    if side not in table.columns:
-        raise UserError(f"{path}: has no {side}; {remedy}")
-    return with_ids(path, zip(table.places, table.columns["id"], table.columns[side], strict=True))
+    return read_sentence_file(Path(text), find_protocol(protocol).side, references=name == "references")
 
 
 def score(
@@ -51,6 +32,7 @@ def score(
     *,
     intervals: bool = False,
     baseline: Text | None = None,
+    candidates: Candidates | None = None,
 ) -> Scores:
     """Score by a named protocol, optionally with 95% intervals and a paired test against a baseline's output."""
     rules, wanted = find_protocol(protocol), read(references, "references", protocol)
@@ -60,5 +42,5 @@ def score(
         wanted = replace(wanted, lines=wanted.lines[: max(filled_length(each.lines) for each in (wanted, *systems))])
     for each in (wanted, *systems):
         rules.require_fit(each.lines, each.path)
-    scored, *other = (Scored(rules, in_order_of(wanted, each), wanted.lines) for each in systems)
+    scored, *other = (Scored(rules, in_order_of(wanted, each), wanted.lines, candidates) for each in systems)
     return scored.scores(intervals, *other)

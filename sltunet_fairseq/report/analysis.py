@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..metrics.protocols import ScoringProtocol
-from ..metrics.scores import Scored, Scores
+from ..metrics.scores import Candidates, Scored, Scores
 from ..metrics.wer import align
 from ..search.timing import GlossSpan
 
@@ -22,10 +22,11 @@ class TaskResult:
     protocol: ScoringProtocol
     hypotheses: list[str]
     references: list[str]
+    candidates: Candidates | None = None
 
     @cached_property
     def scored(self) -> Scored:
-        return Scored(self.protocol, self.hypotheses, self.references)
+        return Scored(self.protocol, self.hypotheses, self.references, self.candidates)
 
     def scores(self, baseline: "TaskResult | None") -> Scores:
         return self.scored.scores(intervals=True, baseline=baseline.scored if baseline else None)
