@@ -6,7 +6,7 @@ from pathlib import Path
 from ..errors import Faults, UserError
 from ..files import read_json
 from .annotations import Annotations, ImportOptions
-from .elan import Document
+from .eaf import Document
 
 FRAME_RATE = 50
 DROPPED = ("$GEST-OFF", "$$EXTRA-LING-MAN")
@@ -20,7 +20,7 @@ def normalize_gloss(gloss: str) -> str:
     return core[1] + (core[2] or "") if core else gloss
 
 
-def frame_at(milliseconds: int) -> int:
+def frame_at(milliseconds: float) -> int:
     """The authors' arithmetic, which is one frame early at some exact boundaries: it reproduces their clips."""
     return int(FRAME_RATE * (milliseconds / 1000))
 

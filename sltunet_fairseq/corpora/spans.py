@@ -4,6 +4,8 @@ import math
 
 from ..errors import Faults
 
+UNALIGNED = "unaligned"  # in place of the times of a sentence that has none
+
 
 def parse_span(start: str, end: str, place: str, faults: Faults) -> tuple[float, float] | None:
     """In seconds. None if the cells hold no span, which is then among the faults."""
@@ -13,7 +15,10 @@ def parse_span(start: str, end: str, place: str, faults: Faults) -> tuple[float,
         span = math.nan, math.nan
     if 0 <= span[0] < span[1] < math.inf:
         return span
-    faults.add(place, f"the span from {start!r} to {end!r} is no span", "give start and end in seconds")
+    if start == UNALIGNED:
+        faults.add(place, "the sentence has no times of its own", "align it in ELAN")
+    else:
+        faults.add(place, f"the span from {start!r} to {end!r} is no span", "give start and end in seconds")
     return None
 
 

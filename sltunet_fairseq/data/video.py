@@ -1,9 +1,10 @@
 """Video files, time spans of them, and folders of frames, as streams of upright RGB frames at one rate."""
 
+import math
 import os
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -11,52 +12,18 @@ import numpy as np
 from ..errors import UserError, import_extra
 from ..files import natural_order
 from .fingerprints import fingerprint
+from .recording import open_recording
 from .safe_load import reading
+from .timeline import Timeline
 
-VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv")
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")
-USUAL_RATE = 25.0
-SAME_RATE = 0.02  # 29.97 frames a second count as 30
+VIDEO_SUFFIXES = (
+    *(".mp4", ".m4v", ".mov", ".qt", ".3gp", ".3g2", ".f4v", ".mkv", ".webm", ".avi", ".divx", ".wmv", ".asf", ".flv"),
+    *(".mpg", ".mpeg", ".mpe", ".vob", ".mod", ".ts", ".mts", ".m2ts", ".m2t", ".tod", ".mxf", ".dv", ".ogv", ".ogm"),
+    *(".nut", ".rm", ".rmvb", ".wtv", ".gif", ".y4m", ".ivf", ".mjpeg", ".mjpg"),
+    *(".m1v", ".m2v", ".mpv", ".h264", ".264", ".h265", ".265", ".hevc"),
+)
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff")
 OVERHANG = 1.0  # seconds by which a span may pass the video's end, as annotations do
-
-
-@dataclass(frozen=True)
-class Timeline:
-    stamps: np.ndarray  # each frame's presentation time, in ticks
-    tick: float  # in seconds
-
-    @property
-    def seconds(self) -> np.ndarray:
-        return (self.stamps - self.stamps[0]) * self.tick
-
-    @property
-    def rate(self) -> float:
-        return (len(self.stamps) - 1) / float(self.seconds[-1]) if self.seconds[-1] else USUAL_RATE
-
-
-@lru_cache(maxsize=8)
-def timeline(path: Path) -> Timeline:
-    """From the packets, without decoding them."""
-    av = import_extra("av", "video")
-    # The whitelist keeps a playlist in disguise from reaching the network.
-    with reading(path, "video"), av.open(str(path), options={"protocol_whitelist": "file"}) as container:
-        stream = container.streams.video[0]
-        packets = [
-            (each.dts if each.pts is None else each.pts, each.is_discard, each.is_corrupt)
-            for each in container.demux(stream)
-            if each.size
-        ]
-        stamps = np.sort([stamp for stamp, discard, _ in packets if not discard])
-        found = Timeline(stamps, float(stream.time_base))
-        # MP4 states its number of frames; Matroska only the whole file's duration, sound included.
-        counted = "mp4" in container.format.name and len(packets) < stream.frames
-        timed = (
-            len(container.streams) == 1
-            and (container.duration or 0) / av.time_base > found.seconds[-1] + OVERHANG + 1 / found.rate
-        )
-        if counted or timed or any(corrupt for _, _, corrupt in packets):
-            raise UserError(f"{path}: the video is cut short or damaged; restore the file")
-    return found
 
 
 def images_in(folder: Path) -> list[Path]:
@@ -69,9 +36,11 @@ class Video:
     path: Path
     start: float | None = None  # seconds
     end: float | None = None
+    row: str = field(default="", compare=False, repr=False)  # where the user's files ask for it
 
     def __str__(self) -> str:
-        return str(self.path) if self.start is None else f"{self.path} at {self.start:g} s"
+        span = str(self.path) if self.start is None else f"{self.path} at {self.start:g} s"
+        return f"{self.row}: {span}" if self.row else span
 
     def fingerprint(self) -> str:
         """Of the whole recording. It changes when the content is replaced, and not when it is moved or copied."""
@@ -80,21 +49,24 @@ class Video:
 
     def frame_numbers(self, rate: float) -> np.ndarray:
         """The source's frame to show at each tick of `rate`. A folder's frames are taken to be at that rate."""
-        source = Timeline(np.arange(len(images_in(self.path))), 1 / rate) if self.path.is_dir() else timeline(self.path)
-        if not len(source.stamps):
-            raise UserError(f"{self}: has no frames; restore it")
-        seconds, step = source.seconds, 1 / source.rate
-        if self.end is not None and self.end > seconds[-1] + OVERHANG:
+        timeline = self._folder_timeline(rate) if self.path.is_dir() else open_recording(self.path).timeline
+        if self.end is not None and self.end > timeline.end + OVERHANG:
             raise UserError(
-                f"{self}: ends at {self.end:g} s, but the video at {seconds[-1] + step:.2f} s; give times in seconds"
+                f"{self}: ends at {self.end:g} s, but the video at {timeline.end:.2f} s; give times in seconds"
             )
-        first, stop = np.searchsorted(seconds + step / 2, [self.start or 0, np.inf if self.end is None else self.end])
-        if first >= stop:
-            raise UserError(f"{self}: the span holds no frame; correct its start and end")
-        if abs(source.rate / rate - 1) < SAME_RATE:
-            return np.arange(first, stop)
-        ticks = seconds[first] + np.arange(max(1, round((seconds[stop - 1] + step - seconds[first]) * rate))) / rate
-        return np.searchsorted((seconds[:-1] + seconds[1:]) / 2, ticks).clip(first, stop - 1)
+        numbers = timeline.shown(self.start or 0, math.inf if self.end is None else self.end, rate)
+        if not len(numbers):
+            raise UserError(
+                f"{self}: the span holds no frame, as the picture runs from {timeline.starts[0]:.2f} to "
+                f"{timeline.end:.2f} s; correct its start and end"
+            )
+        return numbers
+
+    def _folder_timeline(self, rate: float) -> Timeline:
+        count = len(images_in(self.path))
+        if not count:
+            raise UserError(f"{self}: has no frames; restore it")
+        return Timeline(np.arange(count) / rate, count / rate)
 
     def frames(self, numbers: np.ndarray, size: int) -> Iterator[np.ndarray]:
         """[size, size, 3] bytes for each of `numbers`, which ascend strictly. The aspect ratio is ignored."""
@@ -112,38 +84,36 @@ class Video:
                 )
 
     def _decoded(self, numbers: np.ndarray, size: int) -> Iterator[np.ndarray]:
-        av, stamps = import_extra("av", "video"), timeline(self.path).stamps
-        with av.open(str(self.path), options={"protocol_whitelist": "file"}) as container:
-            stream, resizer = container.streams.video[0], av.video.reformatter.VideoReformatter()
-            stream.codec_context.options = {"err_detect": "explode"}  # else damage is painted over
-            done, number = 0, -1
-            if self.start:
-                container.seek(int(stamps[numbers[0]]), stream=stream)
-            for frame in container.decode(stream):
-                number = int(np.searchsorted(stamps, frame.pts)) if self.start else number + 1
-                if frame.is_corrupt or number > numbers[done]:
-                    break
-                if number == numbers[done]:
-                    pixels = resizer.reformat(frame, size, size, "rgb24", interpolation="LANCZOS").to_ndarray()
-                    yield np.rot90(pixels, round(frame.rotation / 90))
-                    if (done := done + 1) == len(numbers):
-                        return
-        raise UserError(f"{self}: frame {numbers[done]:,} cannot be decoded; restore the file")
+        resizer = import_extra("av", "video").video.reformatter.VideoReformatter()
+        for frame in open_recording(self.path).frames(numbers):
+            pixels = resizer.reformat(frame, size, size, "rgb24", interpolation="LANCZOS").to_ndarray()
+            yield np.rot90(pixels, round(frame.rotation / 90))
 
 
 def find_videos(root: Path) -> dict[str, Path]:
-    """Video files and folders of frames, by their path below `root` without the suffix, in natural order."""
+    """Video files and folders of frames, by their path below `root`, in natural order.
+
+    A name has no suffix, unless nothing else tells it from another.
+    """
     if not root.is_dir():
         raise UserError(f"{root}: no such folder of videos; check the path")
-    found: dict[str, Path] = {}
+    by_name = defaultdict(list)
     for folder, _, files in os.walk(root, followlinks=True):
-        paths = [
-            Path(folder, name) for name in files if name.lower().endswith(VIDEO_SUFFIXES) and not name.startswith(".")
-        ]
-        has_frames = not paths and any(name.lower().endswith(IMAGE_SUFFIXES) for name in files)
-        for path in [Path(folder)] if has_frames else paths:
-            name = path.relative_to(root).as_posix().removesuffix("" if has_frames else path.suffix)
-            if name in found:
-                raise UserError(f"{path}: has the same name as {found[name]}; keep one")
-            found[root.name if name == "." else name] = path
+        for path in _videos_among(Path(folder), [name for name in files if not name.startswith(".")]):
+            name = path.relative_to(root).as_posix().removesuffix("" if path == Path(folder) else path.suffix)
+            by_name[root.resolve().name if name == "." else name].append(path)
+    found = {
+        name if len(paths) == 1 or path.is_dir() else name + path.suffix: path
+        for name, paths in by_name.items()
+        for path in paths
+    }
     return {name: found[name] for name in sorted(found, key=natural_order)}
+
+
+def _videos_among(folder: Path, files: list[str]) -> list[Path]:
+    """Images beside videos are thumbnails, and a GIF beside frames or its own video is a preview."""
+    paths = [folder / name for name in files if name.lower().endswith(VIDEO_SUFFIXES)]
+    filmed = {path.stem for path in paths if path.suffix.lower() != ".gif"}
+    if not filmed and sum(name.lower().endswith(IMAGE_SUFFIXES) for name in files) > len(paths):
+        return [folder]
+    return [path for path in paths if path.suffix.lower() != ".gif" or path.stem not in filmed]
