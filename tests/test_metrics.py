@@ -2,13 +2,16 @@ import json
 import sys
 
 import pytest
-from helpers import run, sltunet
+import sacrebleu
+from helpers import ROOT, run, sltunet
 from hypothesis import given
 from hypothesis import strategies as st
 from rapidfuzz.distance import Levenshtein
 
 import sltunet_fairseq
+from sltunet_fairseq.cli.scoring import PROTOCOL_HELP
 from sltunet_fairseq.files import natural_order, read_lines
+from sltunet_fairseq.metrics.protocols import PROTOCOLS, default_protocols, higher_is_better
 from sltunet_fairseq.metrics.wer import align
 from sltunet_fairseq.text.cleanup import clean_phoenix_glosses
 
@@ -163,3 +166,118 @@ def test_help_and_scoring_do_not_import_torch(tmp_path):
     for arguments in ("--help", ["score", tmp_path / "text", tmp_path / "table.csv", "--protocol sacrebleu"]):
         (tmp_path / "torch.py").write_text("raise SystemExit('torch was imported')")
         assert run(sys.executable, "-m sltunet_fairseq", arguments, cwd=tmp_path)
+
+
+def test_measures_declare_their_keys_direction_and_signature():
+    version = sacrebleu.__version__
+    assert (
+        PROTOCOLS["phoenix2014t-wer"].signature
+        == "phoenix2014t-wer|tokens:space|cleanup:phoenix|case:folded|costs:3,3,4"
+    )
+    assert PROTOCOLS["csl-daily"].signature == (
+        f"csl-daily|tokens:characters|case:mixed|rouge:L,beta=1.2|sacrebleu:zh,exp,{version}|chrf:nc=6,nw=0"
+    )
+    for name, protocol in PROTOCOLS.items():
+        assert name in PROTOCOL_HELP
+        right, wrong = (sltunet_fairseq.score([line, "e"], ["aa bb cc dd", "e"], name) for line in ("aa bb cc dd", "x"))
+        assert list(right.values) == protocol.keys
+        for key in set(protocol.keys) - {"insertions"}:
+            assert higher_is_better(key) == protocol.measure_of(key).higher_is_better == (right[key] > wrong[key])
+    with pytest.raises(sltunet_fairseq.UserError, match="choose from wer,"):
+        PROTOCOLS["wer"].measure_of("chrf")
+
+
+def test_phoenix_2014_has_its_own_clean_up():
+    line = "__ON__ qu-WAS poss-MEIN __PU__ lh-S0NNE SONNE ZEIGEN loc-NORDRAUM A B __OFF__"
+    cleaned = "__ON__ WAS MEIN SONNE ZEIGEN-BILDSCHIRM NORD A+B __OFF__"
+    assert PROTOCOLS["phoenix2014-wer"].words(line) == cleaned.split()
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_rows_without_a_reference_do_not_count(protocol):
+    hypotheses, references = ["a b c d e .", "x", "f"], ["a b c d f .", "y", "f"]
+    expected = sltunet_fairseq.score(hypotheses, references, protocol, intervals=True)
+    padded = ["u v w", "u", *hypotheses, "u"], ["", " ", *references, ""]
+    assert sltunet_fairseq.score(*padded, protocol, intervals=True) == expected
+    rules = PROTOCOLS[protocol]
+    for measure in rules.measures:  # as validation adds them up, where a whole batch may lack references
+        totals = rules.statistics(measure, *padded).sum(axis=0) + rules.statistics(measure, ["u"], [""]).sum(axis=0)
+        assert measure.scores(totals.tolist()).items() <= expected.values.items()
+
+
+def test_japanese_is_scored_by_characters(tmp_path):
+    hypotheses, table = (ROOT / "tests/cases/score-japanese" / name for name in ("hyp.txt", "rows.tsv"))
+    assert "scored by sacrebleu-char" in sltunet("prepare", tmp_path / "data", "--train", table, "--dev", table)
+    assert round(score(hypotheses, table, "--protocol sacrebleu-char")["bleu4"], 2) == 91.22
+    assert "use --protocol sacrebleu-char" in sltunet("score", hypotheses, table, "--protocol sacrebleu", fails=True)
+
+
+GERMAN = ["am morgen regnet es im norden und im westen des landes sehr stark"] * 6
+
+
+@pytest.mark.parametrize(
+    ("lines", "protocol"),
+    [
+        (["พรุ่งนี้ฝนจะตกหนัก ทางภาคเหนือ"], "sacrebleu-char"),
+        (["ថ្ងៃស្អែកនឹងមានភ្លៀង"], "sacrebleu-char"),
+        (["ມື້ອື່ນຝົນຈະຕົກ"], "sacrebleu-char"),
+        (["မနက်ဖြန် မိုးရွာမည်"], "sacrebleu-char"),
+        (["སང་ཉིན་ཆར་པ་འབབ།"], "sacrebleu-char"),
+        (["明日東京地方は大雨"], "sacrebleu-char"),
+        ([*GERMAN, "あしたは雨がふるでしょう。"], "sacrebleu-char"),
+        ([*GERMAN, "明天北方有大雨。"], "sacrebleu-zh"),
+        ([*GERMAN, "你好。", "谢谢。"], "sacrebleu-zh"),
+        (["他 今 年 四 岁 。"], "csl-daily"),
+        (["er wohnt in 北京 ."], "sacrebleu"),
+        (["あした は 雨 が ふる でしょう 。"], "sacrebleu"),
+        (["내일은 비가 많이 오겠습니다", "غدا تمطر", "कल बारिश होगी"], "sacrebleu"),
+    ],
+)
+def test_the_script_decides_the_protocol(lines, protocol):
+    assert default_protocols(lines)["text"] == PROTOCOLS["sacrebleu"].fitted_to(lines).name == protocol
+    assert sltunet_fairseq.score(lines, lines, protocol)["bleu1"] == pytest.approx(100)
+    if protocol != "sacrebleu":
+        with pytest.raises(sltunet_fairseq.UserError, match=f"use --protocol {protocol}$"):
+            sltunet_fairseq.score(lines, lines, "phoenix2014t")
+
+
+def test_chinese_lines_among_german_ones_count():
+    hypotheses, references = GERMAN + ["我们不喜欢喝咖啡"] * 4, GERMAN + ["明天北方将有大雨"] * 4
+    scores = sltunet_fairseq.score(hypotheses, references, "sacrebleu-zh")
+    assert scores["bleu1"] == pytest.approx(100 * 78 / 110)
+    assert scores["sacrebleu"] == pytest.approx(sacrebleu.corpus_bleu(hypotheses, [references], tokenize="zh").score)
+    assert sltunet_fairseq.score(["ありがとう"], ["ありがとう"], "wer")["wer"] == 0  # a gloss is one word
+
+
+SIGNS = ["BOOK", "DRINK", "GO", "HELP"]
+CANDIDATES = [["book", "A"], ["A", "B", "C", "D", "DRINK"], ["A", "B", "C", "D", "E", "GO"], ["HELP HELP", "A"]]
+
+
+@pytest.mark.parametrize("protocol", ["accuracy", "wer"])
+def test_single_signs_get_top_1_and_top_5(tmp_path, protocol):
+    (tmp_path / "ref").write_text("".join(f"c{row}|{sign}\n" for row, sign in enumerate(SIGNS)))
+    for count, top5 in ((6, 50), (4, None)):
+        lists = [listed[:count] for listed in CANDIDATES]
+        printed = [
+            json.dumps({"id": f"c{row}", "text": listed[0], "nbest": [{"text": text} for text in listed]})
+            for row, listed in enumerate(lists)
+        ]
+        generated = [f"D-{row}\t-1\t{text}" for row, listed in enumerate(lists) for text in listed]
+        best = [listed[0] for listed in lists]
+        results = [sltunet_fairseq.score(best, SIGNS, protocol, candidates=lists).values]
+        for lines in (printed[::-1], generated):
+            (tmp_path / "hyp").write_text("\n".join(lines))
+            results.append(score(tmp_path / "hyp", tmp_path / "ref", "--protocol", protocol))
+        assert [(each["top1"], each.get("top5")) for each in results] == [(25, top5)] * 3
+    compared = sltunet_fairseq.score(best, SIGNS, protocol, candidates=CANDIDATES, baseline=SIGNS, intervals=True)
+    assert "top1" in compared.p_values and set(compared.intervals) - set(compared.p_values) == {"top5"}
+    assert PROTOCOLS[protocol].wants_candidates([*SIGNS, ""]) == 5
+
+
+def test_sentences_get_no_accuracy():
+    references = ["RAIN SOON", "BUS LATE", "YES"]
+    assert "top1" not in sltunet_fairseq.score(references, references, "wer").values
+    assert PROTOCOLS["wer"].wants_candidates(references) == PROTOCOLS["sacrebleu"].wants_candidates(SIGNS) == 1
+    with pytest.raises(sltunet_fairseq.UserError, match="accuracy is for single signs; use --protocol wer"):
+        sltunet_fairseq.score(references, references, "accuracy")
+    assert sltunet_fairseq.score(["ice", "go"], ["ice cream", "go"], "accuracy")["top1"] == 50

@@ -14,17 +14,22 @@ from sltunet_fairseq.report.page import render
 from sltunet_fairseq.search.timing import GlossSpan
 
 
-@pytest.fixture
-def page():
+@pytest.fixture(scope="module")
+def browser():
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs chromium on the PATH")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium, chromium_sandbox=os.geteuid() != 0).new_page()
-        problems = []
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("request", lambda request: request.url.startswith("file:") or problems.append(request.url))
-        yield page
-        assert not problems
+        yield playwright.chromium.launch(executable_path=chromium, chromium_sandbox=os.geteuid() != 0)
+
+
+@pytest.fixture
+def page(browser):
+    page, problems = browser.new_page(), []
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("request", lambda request: request.url.startswith("file:") or problems.append(request.url))
+    yield page
+    page.close()
+    assert not problems
 
 
 def test_two_runs(toy, data, trained, page, tmp_path):
@@ -64,3 +69,29 @@ def test_users_text_stays_text(page, tmp_path):
     )
     assert page.locator("img").count() == 0
     assert page.locator(".sentences:visible ins").all_inner_texts() == ["她", "五"]
+
+
+def test_single_signs_and_rows_without_references(page, tmp_path):
+    references = ["BOOK", "BOOK", "BOOK", "GO", ""]
+    candidates = [["BOOK"], ["PAPER", "A", "B", "C", "BOOK"], ["PAPER"], ["GO"], ["RAIN"]]
+    best = [listed[0] for listed in candidates]
+    runs = [
+        RunResult(name, [], {"sign2gloss": TaskResult(PROTOCOLS["wer"], best, references, lists)})
+        for name, lists in (("greedy", None), ("beam", candidates))
+    ]
+    runs[0].tasks["sign2text"] = TaskResult(PROTOCOLS["sacrebleu"], ["あしたは雪です"] * 5, ["あしたは雨です"] * 5)
+    (tmp_path / "report.html").write_text(render("", runs, {"id": list("abcde"), "signer": list("ppqqr")}), "utf-8")
+    page.goto((tmp_path / "report.html").as_uri())
+
+    def cells(table):
+        return [row.split() for row in table.locator("tr").all_inner_texts()[1:]]
+
+    for key, values in (
+        ("sign2gloss top1", ["50.00"] * 2),
+        ("sign2gloss top5", ["75.00"]),
+        ("sign2text bleu1", ["85.71"]),
+    ):
+        assert page.locator(f"[data-score='{key}'] b").all_inner_texts() == values
+    assert cells(page.locator(".signs").last) == [["BOOK", "3", "33.3", "66.7", "PAPER"], ["GO", "1", "100.0", "100.0"]]
+    assert cells(page.locator(".confusions").last) == [["BOOK", "PAPER", "2"]]
+    assert "RAIN" not in page.content() and "4 sentences, leaving out 1" in page.content()

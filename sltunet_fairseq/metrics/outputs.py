@@ -1,78 +1,94 @@
-"""Reading systems' outputs and references: plain lines, `id|sentence` lines, or what our commands print."""
+"""What our commands and other toolkits print. Each reader gives None for a file of another kind."""
 
 import json
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ..errors import UserError
-from ..files import read_lines
-from ..limits import MAX_CHARACTERS
+from .sentences import NumberedLines, Sentences, most, with_ids
 
-_GENERATED = re.compile(r"([STHD])-(\d+)\t(.*)")
-_WITH_ID = re.compile(r"\s*([^\s|]+)\s*\|(.*)")
-
-
-@dataclass
-class Sentences:
-    path: Path
-    lines: list[str]
-    ids: list[str] | None = None
+_JSON_OBJECT = re.compile(r'\s*\{\s*"[^"]*"\s*:')
+_GENERATED = re.compile(r"([STHD])-(\d+)(?:\t(.*))?")
+_SCORED_OR_LOGGED = re.compile(r"[HD]-\d+\t-?(?:\d|inf|nan)|.{0,30} \| INFO \| fairseq|INFO:fairseq")
+_SAMPLE = re.compile(r"\s*sample: (.+?), (?:prediction|ground-truth):(.*)")
+_LABELLED = re.compile(r"\s*(GT|Pred):(.*)")
+_HEADING = re.compile(r"\s*(?:Epoch \d+ Predictions|=+)\s*")
 
 
-def read_sentences(path: Path, references: bool = False) -> Sentences:
-    lines = read_lines(path)
-    filled = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
-    if filled and re.match(r'\s*\{\s*"\w+"\s*:', filled[0][1]):
-        return with_ids(path, (_from_json(f"{path}, line {number}", line) for number, line in filled))
-    for number, line in filled:
-        # fairseq's log has long lines of its own, such as the configuration.
-        if len(line) > 4 * MAX_CHARACTERS and " | INFO | " not in line and not line.startswith(("P-", "INFO:")):
-            raise UserError(f"{path}, line {number}: {len(line):,} characters; put one sentence on each line")
-    generated = [match for line in lines if (match := _GENERATED.fullmatch(line))]
-    if generated:
-        return _from_fairseq(path, generated, references)
-    if 2 * sum(_WITH_ID.fullmatch(line) is not None for _, line in filled) > len(filled):
-        return with_ids(path, (_from_id_line(f"{path}, line {number}", line) for number, line in filled))
-    # A prepared folder keeps SPLIT.id beside SPLIT.text and SPLIT.gloss.
-    beside = references and path.suffix in (".text", ".gloss") and path.with_suffix(".id").is_file()
-    ids = read_lines(path.with_suffix(".id")) if beside else []
-    return Sentences(path, lines, ids if beside and len(set(ids)) == len(ids) == len(lines) else None)
+def from_json_lines(path: Path, lines: NumberedLines, keys: Sequence[str]) -> Sentences | None:
+    """As `sltunet translate --json` prints them. `keys` may hold the sentence, the preferred first."""
+    if not _JSON_OBJECT.match(lines[0][1]):
+        return None
+    rows, candidates = [], []
+    for number, line in lines:
+        try:
+            name, sentence, nbest = _json_row(json.loads(line), keys)
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+            raise UserError(
+                f"{path}, line {number}: not JSON with an id and a text; "
+                "give what `translate --json` prints, a table, or one sentence on each line"
+            ) from error
+        rows.append((number, name, sentence))
+        candidates.append(nbest)
+    if any(name for _, name, _ in rows):
+        return replace(with_ids(path, rows), candidates=candidates, named_by_model=True)
+    return Sentences(path, [sentence for _, _, sentence in rows], candidates=candidates)
 
 
-def with_ids(path: Path, rows: Iterable[tuple[str, str, str]]) -> Sentences:
-    """From each row's place, id and sentence."""
-    by_id: dict[str, str] = {}
-    for place, name, sentence in rows:
-        if name in by_id:
-            raise UserError(f"{place}: the id {name} occurs twice; keep one")
-        by_id[name] = sentence
-    return Sentences(path, list(by_id.values()), list(by_id))
+def _json_row(row: dict[str, Any], keys: Sequence[str]) -> tuple[str, str, list[str]]:
+    key = next((key for key in keys if key in row), "text")
+    name = "" if row.get("id") is None else str(row["id"])
+    return name, row[key].strip(), [candidate["text"].strip() for candidate in row.get("nbest", ())]
 
 
-def _from_id_line(place: str, line: str) -> tuple[str, str, str]:
-    if match := _WITH_ID.fullmatch(line):
-        return place, match[1], match[2]
-    raise UserError(f"{place}: has no id, unlike the other lines; write it as id|sentence")
+def from_fairseq(path: Path, lines: NumberedLines, references: bool) -> Sentences | None:
+    """The log of fairseq-generate or fairseq-interactive, or some kinds of its lines."""
+    only_targets = all(line.startswith("T-") and _GENERATED.fullmatch(line) for _, line in lines)
+    if not only_targets and not any(_SCORED_OR_LOGGED.match(line) for _, line in lines):
+        return None
+    generated = [match for _, line in lines if (match := _GENERATED.fullmatch(line))]
+    inputs = Counter(f"{match[1]}-{match[2]}" for match in generated if match[1] in "ST")
+    if repeated := next((label for label, count in inputs.items() if count > 1), None):
+        raise UserError(f"{path}: has the line {repeated} twice; give the output of one run")
 
-
-def _from_json(place: str, line: str) -> tuple[str, str, str]:
-    try:
-        row = json.loads(line)
-        return place, str(row["id"]), row["text"].strip()
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise UserError(f"{place}: not JSON with an id and a text; give what `translate --json` prints") from error
-
-
-def _from_fairseq(path: Path, generated: list[re.Match[str]], references: bool) -> Sentences:
     kinds = {match[1] for match in generated}
-    kind = "T" if references else "D" if "D" in kinds else "H"
-    by_row: dict[int, str] = {}
+    kind = "T" if references or only_targets else "D" if "D" in kinds else "H"
+    by_row = defaultdict(list)
     for match in generated:
-        if match[1] == kind:  # an n-best list starts with its best
-            by_row.setdefault(int(match[2]), match[3] if references else match[3].partition("\t")[2])
+        if match[1] == kind:
+            text = match[3] or ""
+            by_row[int(match[2])].append(text if kind == "T" else text.partition("\t")[2])  # after the score
     missing = next((row for row in range(len(by_row) or 1) if row not in by_row), None)
     if missing is not None:
         raise UserError(f"{path}: has no line {kind}-{missing}; run fairseq-generate to the end, without --quiet")
-    return Sentences(path, [by_row[row] for row in range(len(by_row))])
+    candidates = [by_row[row] for row in range(len(by_row))]
+    return Sentences(path, [best for best, *_ in candidates], candidates=candidates)
+
+
+def from_uni_sign(path: Path, lines: NumberedLines) -> Sentences | None:
+    """`sample: ID, prediction: TEXT`, and likewise `ground-truth:`."""
+    if not most(_SAMPLE.match(line) for _, line in lines):
+        return None
+    rows = []
+    for number, line in lines:
+        if not (match := _SAMPLE.match(line)):
+            raise UserError(f"{path}, line {number}: does not begin with `sample: ID,` as the others do; mend it")
+        rows.append((number, match[1].strip(), match[2].strip()))
+    return with_ids(path, rows)
+
+
+def from_isharah(path: Path, lines: NumberedLines, references: bool) -> Sentences | None:
+    """Below a heading, a `GT:` line and a `Pred:` line for each clip."""
+    body = [(number, _LABELLED.match(line)) for number, line in lines if not _HEADING.fullmatch(line)]
+    if not most(match for _, match in body):
+        return None
+    sentences: dict[str, list[str]] = {"GT": [], "Pred": []}
+    for number, match in body:
+        if match is None:
+            raise UserError(f"{path}, line {number}: begins with neither GT: nor Pred:; mend or delete it")
+        sentences[match[1]].append(match[2].strip())
+    return Sentences(path, sentences["GT" if references else "Pred"])

@@ -13,6 +13,7 @@ from ..errors import UserError
 from ..flags import require_choice
 from ..text.cleanup import clean_phoenix_glosses, is_chinese, squeeze
 from .measures import Accuracy, Chrf, Measure, Rouge, SacreBleu, TokenBleu, Tokenizer, WordErrors
+from .phoenix import clean_2014_glosses, with_stop, without_stop
 from .scripts import lacks_spaces, only_han
 
 TOP = 5  # the candidates that top5 looks at
@@ -23,21 +24,6 @@ _SUBWORD_MARK = re.compile(r"(?<=\S)@@(?: |$)|▁")
 
 def _squeezed(lines: Sequence[str]) -> list[str]:
     return [squeeze(line) for line in lines]
-
-
-def _without_stop(lines: Sequence[str]) -> list[str]:
-    return [line.removesuffix(".").rstrip() for line in _squeezed(lines)]
-
-
-def _with_stop(lines: Sequence[str]) -> list[str]:
-    """A system that writes full stops is scored on those that it wrote. One that writes none is given them."""
-    lines = _squeezed(lines)
-    writes_stops = 2 * sum(line.endswith(".") for line in lines) > sum(map(bool, lines))
-    stopped = []
-    for line, bare in zip(lines, _without_stop(lines), strict=True):
-        gets_stop = line.endswith(".") if writes_stops else bool(line)
-        stopped.append(f"{bare} ." if gets_stop else line)
-    return stopped
 
 
 def _characters(lines: Sequence[str]) -> list[str]:
@@ -150,14 +136,15 @@ class ScoringProtocol:
 PROTOCOLS = {
     protocol.name: protocol
     for protocol in (
-        ScoringProtocol("phoenix2014t", "tokens:space|stop:removed", str.split, _without_stop),
-        ScoringProtocol("phoenix2014t-stop", "tokens:space|stop:added", str.split, _with_stop),
+        ScoringProtocol("phoenix2014t", "tokens:space|stop:removed", str.split, without_stop),
+        ScoringProtocol("phoenix2014t-stop", "tokens:space|stop:added", str.split, with_stop),
         ScoringProtocol("csl-daily", BY_CHARACTERS, str.split, _characters, sacre_tokenizer="zh"),
         ScoringProtocol("sacrebleu", "tokens:13a", lambda line: _TOKENIZE_13A(line).split()),
         ScoringProtocol("sacrebleu-zh", "tokens:zh", lambda line: _TOKENIZE_ZH(line).split(), sacre_tokenizer="zh"),
         ScoringProtocol("sacrebleu-char", BY_CHARACTERS, str.split, _characters, sacre_tokenizer="char"),
         ScoringProtocol("wer", "tokens:space", _folded, main_key="wer"),
         ScoringProtocol("phoenix2014t-wer", "tokens:space|cleanup:phoenix", clean_phoenix_glosses, main_key="wer"),
+        ScoringProtocol("phoenix2014-wer", "tokens:space|cleanup:phoenix2014", clean_2014_glosses, main_key="wer"),
         ScoringProtocol("accuracy", "tokens:space", _folded, main_key="top1"),
     )
 }

@@ -30,10 +30,7 @@ class Scores:
 
 
 class Scored:
-    """One system's output, held as per-sentence statistics.
-
-    Give `candidates` only if the search was asked for five or more. A row may still have fewer, where they repeated.
-    """
+    """One system's output, held as per-sentence statistics."""
 
     def __init__(
         self,
@@ -52,7 +49,8 @@ class Scored:
         if protocol.scores_single_signs(references):
             if protocol.is_wer:
                 outputs[Accuracy(protocol.tokens, "top1")] = hypotheses
-            if candidates is not None:
+            # A search that was asked for five may find fewer for some rows, but not for all.
+            if candidates and max(map(len, candidates)) >= TOP:
                 outputs[Accuracy(protocol.tokens, "top5")] = _luckiest(protocol, hypotheses, references, candidates)
         # For each measure, [rows, columns]
         self._statistics = {

@@ -10,7 +10,7 @@ from .charts import colour, training_charts
 
 NAMES = {
     **{f"bleu{order}": f"B@{order}" for order in range(1, 5)},
-    **{"rouge": "ROUGE", "sacrebleu": "sBLEU", "chrf": "chrF", "wer": "WER"},
+    **{"rouge": "ROUGE", "sacrebleu": "sBLEU", "chrf": "chrF", "wer": "WER", "top1": "top-1", "top5": "top-5"},
 }
 
 
@@ -33,4 +33,10 @@ def render(title: str, runs: Sequence[RunResult], columns: dict[str, list[str]])
         charts=training_charts(runs),
         colour=colour,
         names=NAMES,
+        score_keys=_score_keys,
     )
+
+
+def _score_keys(task: str, members: list[tuple[int, RunResult]]) -> list[str]:
+    """Every score that any of the runs has: one without n-best lists lacks top5."""
+    return list(dict.fromkeys(key for _, run in members for key in run.tasks[task].scored.values()))
