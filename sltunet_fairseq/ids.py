@@ -30,7 +30,8 @@ def without_suffix(name: str) -> str:
 
 def _tails(name: str) -> list[str]:
     """`a/b/c.mp4` gives `a/b/c`, `b/c` and `c`."""
-    parts = [part for part in without_suffix(name.replace("\\", "/")).split("/") if part not in ("", ".")]
+    path = name.replace("\\", "/").replace(":", "%")  # OpenASL's files have % where its ids have a colon
+    parts = [part for part in without_suffix(path).split("/") if part not in ("", ".")]
     return ["/".join(parts[depth:]) for depth in range(len(parts))] or [name]
 
 

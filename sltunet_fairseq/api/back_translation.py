@@ -31,7 +31,8 @@ def back_translate(
     corpus = Corpus(data)
     splits = {name: corpus.split(name) for name in corpus.manifest["splits"]}
     others = [split for name, split in splits.items() if name != "train"]
-    held_out = {wording(line) for split in others for line in split.columns.get("text", ())}
+    references = [lines for split in others for lines in (split.columns.get("text", []), split.mt.get("text", []))]
+    held_out = {wording(line) for lines in references for line in lines[:]}
     given = [line for line in map(squeeze, read_lines(text)) if line]
     lines = [line for line in given if wording(line) not in held_out]
     if not lines:

@@ -1,5 +1,6 @@
 """Commands that make training data."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,48 +9,41 @@ import click
 from ..data.poses import PoseOptions
 from ..errors import UserError
 from ..files import STDIN, read_lines
-from .shared import PATH, import_options, options_of, stacked, take
+from .shared import PATH, Decorator, import_options, one_path, options_of, stacked, take
 
 SPLITS = ("train", "dev", "test")
 
 
+def _split_options(name: str) -> Decorator:
+    """Each may be repeated, and what they name is joined."""
+    repeatable = partial(click.option, type=PATH, multiple=True)
+    table_help, mt_help = f"The {name} annotations; may be repeated.", f"Parallel text for {name}; may be repeated."
+    mt_flag = "--mt" if name == "train" else f"--mt-{name}"
+    return stacked(
+        repeatable(f"--{name}", required=name != "test", metavar="TABLE", help=table_help),
+        repeatable(f"--{name}-features", help="HDF5, a pickle, a folder, or `none`; may be repeated."),
+        repeatable(mt_flag, f"{name}_mt", type=(PATH, PATH), metavar="SOURCE TARGET", help=mt_help),
+    )
+
+
 @click.command()
 @click.argument("data", type=PATH)
-@stacked(
-    *(
-        click.option(f"--{name}", type=PATH, required=name != "test", metavar="TABLE", help=f"The {name} annotations.")
-        for name in SPLITS
-    ),
-    *(click.option(f"--{name}-features", type=PATH, help="HDF5, a pickle, a folder, or `none`.") for name in SPLITS),
-    *(
-        click.option(
-            "--mt" if name == "train" else f"--mt-{name}",
-            f"{name}_mt",
-            type=(PATH, PATH),
-            multiple=True,
-            metavar="SOURCE TARGET",
-            help=f"Line-aligned parallel text for {name}; may be repeated.",
-        )
-        for name in SPLITS
-    ),
-)
+@stacked(*map(_split_options, SPLITS))
 @import_options
 @click.option(
     "--features-by", type=click.Choice(["auto", "id", "row"]), default="auto", help="What the features' keys are."
 )
 @click.option("--stride", type=click.IntRange(1), default=1, help="Use every Nth step of each clip.")
 @click.option("--copy-features", is_flag=True, help="Copy HDF5 features into DATA instead of reading them in place.")
-@click.option(
-    "--videos", type=PATH, help="A folder of videos or frame folders, in place of features, to train an extractor."
-)
+@one_path("--videos", help="A folder of videos or frame folders, in place of features, to train an extractor.")
 @click.option("--frame-rate", type=click.FloatRange(1), help="Read the videos at this rate. [default: their commonest]")
 @options_of(PoseOptions)
 @click.option(
     "--vocab-size", type=click.IntRange(1), help="Units in all. [default: the characters + 1,000, with --mt + 8,000]"
 )
-@click.option("--vocab-from", type=PATH, metavar="MODEL", help="Use this model's vocabulary.")
+@one_path("--vocab-from", metavar="MODEL", help="Use this model's vocabulary.")
 @click.option("--protocol", help="How to score the text. [default: by corpus and script]")
-@click.option("--overwrite", is_flag=True, help="Replace DATA if it is a prepared folder.")
+@click.option("--overwrite", is_flag=True, help="Replace what an earlier prepare wrote in DATA. Other files stay.")
 def prepare(data: Path, vocab_from: Path | None, overwrite: bool, **given: Any) -> None:
     """Check a corpus, learn its vocabulary and write the folder DATA."""
     from ..corpora import prepare as preparing
@@ -58,11 +52,11 @@ def prepare(data: Path, vocab_from: Path | None, overwrite: bool, **given: Any) 
 
     files = {}
     for name in SPLITS:
-        table, features, mt = given.pop(name), given.pop(f"{name}_features"), given.pop(f"{name}_mt")
+        tables, features, mt = given.pop(name), given.pop(f"{name}_features"), given.pop(f"{name}_mt")
         if features and given["videos"]:
             raise UserError(f"--videos takes the place of features; leave out --{name}-features")
-        if table:
-            files[name] = SplitFiles(table, features, list(mt))
+        if tables:
+            files[name] = SplitFiles(list(tables), list(features), list(mt))
         elif features or mt:
             raise UserError(f"the {name} split has features or MT pairs but no table; add --{name}")
     importing, pose = take(ImportOptions, given), take(PoseOptions, given)

@@ -40,12 +40,27 @@ def take[T](kind: type[T], given: dict[str, Any]) -> T:
 def _by_field(context: click.Context, parameter: click.Parameter, entries: tuple[str, ...]) -> dict[str, str]:
     if not all("=" in entry for entry in entries):
         raise click.BadParameter("write FIELD=NAME, as in gloss=orth")
-    return {field.strip().lower(): name for field, _, name in (entry.partition("=") for entry in entries)}
+    chosen: dict[str, str] = {}
+    for field, _, name in (entry.partition("=") for entry in entries):
+        if chosen.setdefault(field.strip().lower(), name) != name:
+            raise click.BadParameter(f"{field} is named twice; keep one, or for ELAN tiers write {field}=TIER,TIER")
+    return chosen
+
+
+def _only_one(context: click.Context, parameter: click.Parameter, paths: tuple[Path, ...]) -> Path | None:
+    if len(set(paths)) > 1:
+        raise click.BadParameter("it takes one path, but is given twice")
+    return paths[0] if paths else None
+
+
+def one_path(name: str, **settings: Any) -> Decorator:
+    """A flag that refuses a second path, where click would drop the first."""
+    return click.option(name, type=PATH, multiple=True, callback=_only_one, **settings)
 
 
 import_options = stacked(
     click.option(
-        "--format", default="auto", help="table, pickle, lines, authors, elan or dgs3t. [default: by content]"
+        "--format", default="auto", help="table, pickle, lines, authors, elan, subtitles or dgs3t. [default: by file]"
     ),
     click.option(
         "--column",
@@ -53,10 +68,11 @@ import_options = stacked(
         multiple=True,
         metavar="FIELD=NAME",
         callback=_by_field,
-        help="The column, key, tier or file suffix that holds id, gloss, text, signer, video, start or end.",
+        help="The column, key, tier or file suffix that holds id, gloss, text, signer, video, start, end or split. "
+        "An empty NAME leaves the field out.",
     ),
     click.option("--gloss-separator", help="What stands between glosses, if not spaces."),
-    click.option("--split-file", type=PATH, help="CSL-Daily's split_1.txt, or DGS3-T's list of documents."),
+    one_path("--split-file", help="A table of names and splits, such as CSL-Daily's, or DGS3-T's list of documents."),
 )
 
 device_option = click.option("--device", help="Such as cpu or cuda:1. [default: a GPU, if there is one]")

@@ -24,11 +24,14 @@ class CheckedClip:
 
 
 class SplitFeatures:
-    def __init__(self, path: Path, rows: list[list[Clip]], places: list[str], stride: int, faults: Faults) -> None:
-        self.path, self.rows = path, []
+    def __init__(
+        self, paths: list[Path], rows: list[list[Clip]], places: list[str], stride: int, faults: Faults
+    ) -> None:
+        self.path, self._is_one_file = paths[0], len(paths) == 1
+        self.rows: list[list[CheckedClip]] = []
         self._moments: dict[int, np.ndarray] = {}  # by width: each dimension's count, sum and sum of squares
         self._all_constant = True
-        progress = tqdm(rows, f"checking {path.name}", unit=" rows", disable=None, leave=False)
+        progress = tqdm(rows, f"checking {self.path.name}", unit=" rows", disable=None, leave=False)
         for copies, place in zip(progress, places, strict=True):
             checked: list[CheckedClip] = []
             for clip in copies:
@@ -37,7 +40,7 @@ class SplitFeatures:
             self.rows.append(checked)
         self.clips: list[CheckedClip] = [clip for row in self.rows for clip in row]
         if self.clips and self._all_constant:
-            faults.add(path, "every clip is one value repeated, a placeholder", "give the real features")
+            faults.add(self.path, "every clip is one value repeated, a placeholder", "give the real features")
 
     def _check(self, clip: Clip, place: str, stride: int, is_first: bool, faults: Faults) -> list[CheckedClip]:
         """The clip, or nothing if it has a fault."""
@@ -61,8 +64,8 @@ class SplitFeatures:
         moments[1] += wide.sum(axis=0)
         moments[2] += np.einsum("sw,sw->w", wide, wide)
 
-    def statistics(self, width: int) -> dict[str, np.ndarray]:
-        count, total, squares = self._moments[width]
+    def statistics(self) -> dict[str, np.ndarray]:
+        count, total, squares = self._moments[self.clips[0].shape[1]]
         mean = total / count
         deviation = np.sqrt(np.maximum(squares / count - mean**2, 0))
         # A dimension that never varies in training must not blow up where it does.
@@ -71,9 +74,8 @@ class SplitFeatures:
 
     @property
     def in_place(self) -> bool:
-        return len({clip.dtype for clip in self.clips}) == 1 and all(
-            clip.clip.offset is not None for clip in self.clips
-        )
+        is_one_type = len({checked.dtype for checked in self.clips}) == 1
+        return self._is_one_file and is_one_type and all(checked.clip.offset is not None for checked in self.clips)
 
     def store(self, target: Path, folder: Path, copy: bool) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """The manifest's entry and the index. Clips are written to `target` unless they can be read where they are."""

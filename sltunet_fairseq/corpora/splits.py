@@ -1,30 +1,30 @@
-"""Reading and checking all that the user gave for one split."""
+"""Reading and checking all that the user gave for each split."""
 
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..data.feature_files import open_features
 from ..data.poses import PoseOptions
 from ..data.video import find_videos
 from ..errors import Faults, UserError
 from ..limits import MAX_STEPS
-from ..text.cleanup import squeeze
 from ..text.vocabulary import Vocabulary
-from .annotations import Annotations, ImportOptions
+from .annotations import Annotations, ImportOptions, join_annotations
 from .features import SplitFeatures
-from .importers import check_rows, check_sentences, import_annotations
-from .lines import read_aligned
-from .matching import match_keys
+from .importers import check_rows, import_annotations
+from .matching import Rows
+from .parallel import ParallelText
+from .selection import rows_of_split
+from .sentence_limits import SentenceLimits
+from .sources import ClipFinder, Source, pair_sources
+from .unread import report_unread
 from .videos import count_frames, locate_videos, usual_rate
-
-NO_FEATURES = Path("none")  # ignores the features in a pickle
 
 
 @dataclass
 class SplitFiles:
-    annotations: Path
-    features: Path | None = None
+    annotations: list[Path]
+    features: list[Path] = field(default_factory=list)
     mt: list[tuple[Path, Path]] = field(default_factory=list)
 
 
@@ -46,44 +46,43 @@ class PrepareOptions:
 @dataclass
 class ReadSplit:
     annotations: Annotations
-    features: SplitFeatures | None
-    mt: tuple[list[str], list[str]]
+    mt: ParallelText
+    sources: list[Source]
+    features: SplitFeatures | None = None
     videos: list[tuple[str, float | None, float | None, int]] = field(default_factory=list)  # path, span, frames
+    recordings: dict[str, str] = field(default_factory=dict)  # each video file's fingerprint
 
 
 def read_split(
-    name: str, files: SplitFiles, options: PrepareOptions, open_files: ExitStack, faults: Faults
+    name: str, files: SplitFiles, options: PrepareOptions, limits: SentenceLimits, faults: Faults
 ) -> ReadSplit:
-    mt: tuple[list[str], list[str]] = [], []
-    notes = []
-    for paths in files.mt:
+    """Its rows and MT pairs. Clips are added once all splits' ids are known."""
+    mt = ParallelText()
+    for source, target in files.mt:
         with faults.collecting():
-            sides = [[squeeze(line) for line in lines] for lines in read_aligned(paths)]
-            for lines, path in zip(sides, paths, strict=True):
-                check_sentences(lines, (f"{path}, line {number + 1}" for number in range(len(lines))), faults)
-            notes += _add_pairs(mt, sides[0], sides[1], paths[0])
-    annotations = import_annotations(files.annotations, name, options.format, options.importing)
-    if annotations.mt:
-        sources, targets = ([squeeze(line) for line in side] for side in zip(*annotations.mt, strict=True))
-        check_sentences(sources + targets, [f"{files.annotations}, an MT line"] * (2 * len(sources)), faults)
-        notes += _add_pairs(mt, sources, targets, files.annotations)
-    annotations.notes += notes
-    check_rows(annotations, name, faults)
+            mt.read(source, target, limits)
+    parts = []
+    for path in files.annotations:
+        whole = import_annotations(path, name, options.format, options.importing)
+        report_unread(whole, options.importing.columns, faults)
+        parts.append(Rows(name, whole, rows_of_split(whole, name)))
+        if whole.mt:
+            mt.take(whole.mt, path, limits)
+    annotations = join_annotations([part.whole.select(part.numbers) for part in parts])
+    annotations.notes += mt.notes
+    check_rows(annotations, name, limits, faults)
+    return ReadSplit(annotations, mt, [] if options.videos else pair_sources(parts, files.features))
 
-    path, clips = files.annotations, annotations.clips
-    if files.features:
-        path = files.features
-        clips = None if path == NO_FEATURES else open_files.enter_context(open_features(path, options.pose))
-    if clips is None or options.videos:
-        return ReadSplit(annotations, None, mt)
-    keys = match_keys(annotations, clips, path, options.features_by, faults)
-    if unused := len(clips) - len({key for copies in keys for key in copies}):
-        annotations.notes.append(f"{unused:,} clips in {path} belong to no row of this split")
-    if name != "train" and any(len(copies) > 1 for copies in keys):
-        keys = [copies[:1] for copies in keys]
-        annotations.notes.append("only each row's first copy is used outside training")
-    rows = [[clips[key] for key in copies] for copies in keys]
-    return ReadSplit(annotations, SplitFeatures(path, rows, annotations.places, options.stride, faults), mt)
+
+def add_features(splits: list[ReadSplit], options: PrepareOptions, open_files: ExitStack, faults: Faults) -> None:
+    finder = ClipFinder((source for split in splits for source in split.sources), options.pose, open_files)
+    for split in (split for split in splits if split.sources):
+        with faults.collecting():
+            rows, paths = [], []
+            for source in split.sources:
+                rows += finder.find(source, options.features_by, split.annotations.notes, faults)
+                paths += [path for path in source.paths if path not in paths]
+            split.features = SplitFeatures(paths, rows, split.annotations.places, options.stride, faults)
 
 
 def add_videos(splits: list[ReadSplit], options: PrepareOptions, faults: Faults) -> float:
@@ -94,11 +93,13 @@ def add_videos(splits: list[ReadSplit], options: PrepareOptions, faults: Faults)
         videos = list(locate_videos(split.annotations, available, options.videos, faults).values())
         rate = rate or usual_rate(videos)
         counts = count_frames(videos, rate, faults)
-        split.videos = [
-            (str(video.path.resolve()), video.start, video.end, count)
-            for video, count in zip(videos, counts, strict=False)
-        ]
-        for video, count in zip(videos, counts, strict=False) if len(counts) == len(videos) else ():
+        if len(counts) < len(videos):  # some are unreadable, and in `faults`
+            continue
+        for video, count in zip(videos, counts, strict=True):
+            path = str(video.path.resolve())
+            split.videos.append((path, video.start, video.end, count))
+            if path not in split.recordings:
+                split.recordings[path] = video.fingerprint()
             if count > MAX_STEPS * options.stride:
                 faults.add(
                     video,
@@ -110,31 +111,13 @@ def add_videos(splits: list[ReadSplit], options: PrepareOptions, faults: Faults)
     return rate or 0.0
 
 
-def _add_pairs(mt: tuple[list[str], list[str]], sources: list[str], targets: list[str], path: Path) -> list[str]:
-    """Returns a note if any pair was left out."""
-    empty = []
-    for number, (source, target) in enumerate(zip(sources, targets, strict=True), 1):
-        if source and target:
-            mt[0].append(source)
-            mt[1].append(target)
-        else:
-            empty.append(number)
-    if len(empty) == len(sources):
-        raise UserError(f"{path}: has no pair with text on both sides; check the paths")
-    return (
-        [f"{len(empty):,} MT pairs with an empty side are left out, the first at {path}, line {empty[0]}"]
-        if empty
-        else []
-    )
-
-
 def require_trainable(splits: dict[str, ReadSplit]) -> None:
     sides = {
         name: {"gloss", "text"}.intersection(split.annotations.columns)
         | ({"features"} if split.features or split.videos else set())
         for name, split in splits.items()
     }
-    if len(sides["train"]) < 2 and not splits["train"].mt[0]:
+    if len(sides["train"]) < 2 and not splits["train"].mt:
         raise UserError(
             f"{splits['train'].annotations.path}: has only {sides['train'].pop()}, so no task can be trained; "
             "add --train-features, or name the other column with --column FIELD=NAME"
@@ -145,7 +128,8 @@ def require_trainable(splits: dict[str, ReadSplit]) -> None:
                 f"{split.features.path}: the {name} split has features but train has none; add --train-features"
             )
     if missing := sorted(sides["train"] - sides["dev"]):
+        remedy = "add --dev-features" if missing[0] == "features" else f"add it, or `--column {missing[0]}=`"
         raise UserError(
-            f"{splits['dev'].annotations.path}: has no {missing[0]}, unlike "
-            "train; validation needs the same kinds of data"
+            f"{splits['dev'].annotations.path}: has no {missing[0]}, unlike train; "
+            f"validation needs the same kinds of data, so {remedy}"
         )

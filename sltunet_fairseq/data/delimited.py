@@ -17,11 +17,15 @@ _QUOTED = re.compile(r'"((?:[^"]|"")*)"', re.DOTALL)
 Cells = list[tuple[int, list[str]]]  # each record's line number and cells
 
 
+def require_table_size(path: Path) -> None:
+    if path.is_file() and (size := path.stat().st_size) > MAX_TABLE_BYTES:
+        raise UserError(f"{path}: has {size >> 20:,} MB; the limit is {MAX_TABLE_BYTES >> 20} MB; split the table")
+
+
 def read_table_lines(path: Path) -> list[str]:
     """A file past the limits is refused before it is in memory."""
+    require_table_size(path)
     if path.is_file():
-        if (size := path.stat().st_size) > MAX_TABLE_BYTES:
-            raise UserError(f"{path}: has {size >> 20:,} MB; the limit is {MAX_TABLE_BYTES >> 20} MB; split the table")
         with reading(path, "table"), path.open(encoding="utf-8", errors="replace") as file:
             for number, line in enumerate(iter(partial(file.readline, MAX_ROW_CHARACTERS + 1), ""), 1):
                 if len(line) > MAX_ROW_CHARACTERS:

@@ -21,6 +21,7 @@ from .safe_load import is_pickle, load_pickle, load_torch, reading
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
 CLIP_SUFFIXES = (".npy", ".npz", ".pt", ".pth", ".pose")
+RECORD_FEATURES = ("sign", "keypoint")  # where a label file keeps a clip: signjoey and SLRT, and MSKA
 
 
 @dataclass(slots=True)
@@ -105,13 +106,14 @@ def _from_file(path: Path, pose: PoseOptions, open_files: ExitStack) -> dict[str
 
 
 def clips_in(content: Any, path: Path) -> dict[str, Clip]:
-    """The clips of a dictionary of arrays, or of signjoey's and SLRT's list of records."""
-    if isinstance(content, dict):
+    """The clips of a dictionary of arrays, or of a list or dictionary of records that hold them."""
+    records = list(content.values()) if isinstance(content, dict) else content
+    is_records = isinstance(records, list) and all(isinstance(record, dict) and "name" in record for record in records)
+    held = next((key for key in RECORD_FEATURES if is_records and all(key in record for record in records)), None)
+    if held:
+        pairs = [(str(record["name"]), record[held]) for record in records]
+    elif isinstance(content, dict):
         pairs = [(str(key), content[key]) for key in sorted(content, key=lambda key: natural_order(str(key)))]
-    elif isinstance(content, list) and all(
-        isinstance(record, dict) and {"name", "sign"} <= set(record) for record in content
-    ):
-        pairs = [(str(record["name"]), record["sign"]) for record in content]
     else:
         raise UserError(
             f"{path}: is neither arrays by name nor a list of records with 'name' and 'sign'; check the path"

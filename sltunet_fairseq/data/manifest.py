@@ -35,7 +35,7 @@ def write_manifest(scratch: Path, manifest: Manifest) -> None:
 
 def file_digest(path: Path) -> str:
     with reading(path, "file"), path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def text_files(split: str, entry: dict[str, Any]) -> list[str]:
@@ -52,10 +52,9 @@ def own_files(folder: Path, manifest: Manifest) -> list[str]:
             names.append(split + FEATURES_SUFFIX)
         if manifest["frame_rate"]:
             names.append(f"{split}.videos")
-        spans = f"{split}.clips.tsv"
-        if spans in manifest["files"] if "files" in manifest else _is_span_table(folder / spans):
-            names.append(spans)
-    return names
+        if "files" not in manifest and _is_span_table(folder / f"{split}.clips.tsv"):
+            names.append(f"{split}.clips.tsv")
+    return sorted({*names, *manifest.get("files", ())})
 
 
 def _is_span_table(path: Path) -> bool:

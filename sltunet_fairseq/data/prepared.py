@@ -17,7 +17,8 @@ from ..tasks import Task
 from ..text.vocabulary import Vocabulary
 from .manifest import MANIFEST, MT_FILES, VOCABULARY, file_digest, read_manifest, text_files
 from .safe_load import reading
-from .store import FeatureStore
+from .store import REMEDY, FeatureStore
+from .video import Video
 
 if TYPE_CHECKING:
     from .video_views import VideoStore
@@ -138,6 +139,7 @@ class Corpus:
         elif self.frame_rate:
             from . import video_views  # imports torch, which `prepare` does without
 
+            self._require_same_recordings(name)
             features = video_views.VideoStore(read_json(self._unedited(f"{name}.videos")), self.frame_rate)
         return Split(name, f"the {name} split of {self.folder}", columns, features, self.stride, mt, index["mt_sizes"])
 
@@ -150,8 +152,19 @@ class Corpus:
         if entry["features"] and "checksums" not in index:
             contents["features"] = entry["features"]["digest"]
         if self.frame_rate:
-            contents["videos"] = [span for _, *span in read_json(self._unedited(f"{name}.videos"))]
+            recordings, videos = self._recordings(name), read_json(self._unedited(f"{name}.videos"))
+            contents["videos"] = [(recordings.get(path, path), span) for path, *span in videos]
         return contents
+
+    def _recordings(self, name: str) -> dict[str, str]:
+        """Each video file's fingerprint. Version 1 has none."""
+        file = f"{name}.recordings"
+        return read_json(self._unedited(file)) if file in self.manifest.get("files", ()) else {}
+
+    def _require_same_recordings(self, name: str) -> None:
+        for path, fingerprint in self._recordings(name).items():
+            if Video(Path(path)).fingerprint() != fingerprint:
+                raise UserError(f"{path}: has changed since {self.folder} was prepared; {REMEDY}")
 
     def _unedited(self, name: str) -> Path:
         path, recorded = self.folder / name, self.manifest.get("files", {}).get(name)

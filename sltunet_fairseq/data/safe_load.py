@@ -14,10 +14,10 @@ from ..errors import UserError
 
 GZIP_MAGIC = b"\x1f\x8b"
 _ALLOWED = {
-    "collections": {"OrderedDict"},
+    "collections": {"OrderedDict", "defaultdict"},
     "_codecs": {"encode"},  # how protocol 2 writes bytes
-    "builtins": {"set", "frozenset"},
-    "__builtin__": {"set", "frozenset"},
+    "builtins": {"dict", "list", "set", "frozenset"},
+    "__builtin__": {"dict", "list", "set", "frozenset"},
     "numpy": {"ndarray", "dtype"},
     "numpy._core.multiarray": {"_reconstruct", "scalar"},
     "numpy._core.numeric": {"_frombuffer"},

@@ -9,9 +9,8 @@ from dataclasses import dataclass, field
 class GlossCase:
     upper: bool = False  # whether most glosses are written in capitals
     spellings: dict[str, str] = field(default_factory=dict)  # the exceptions, by lower-case form
-    unfolded: dict[str, str] = field(
-        default_factory=dict
-    )  # glosses that only case tells apart, and their lower-case form
+    # Glosses that only case tells apart, and their lower-case form.
+    unfolded: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def learn(cls, lines: Iterable[str]) -> "GlossCase":

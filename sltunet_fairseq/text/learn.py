@@ -13,6 +13,7 @@ from .lexicon import learn_lexicon
 from .vocabulary import EOS, FOREIGN_MARK, PAD, SPECIALS, UNK, Vocabulary
 
 MERGES_ALONE, MERGES_WITH_MT = 1000, 8000  # the paper's
+RESERVED_CHARACTERS = " \0▁▅"  # sentencepiece learns nothing from these
 
 
 def learn_vocabulary(
@@ -33,6 +34,20 @@ def learn_vocabulary(
         size += 0 if untrained.lexicon is None else len(characters)
     if size < least:
         raise UserError(f"--vocab-size {size} cannot hold the training text's characters; give at least {least}")
+    pieces = _learn_pieces(words, size) if characters - set(RESERVED_CHARACTERS) else []
+    pieces += sorted(characters.difference(pieces))  # sentencepiece reserves a few characters for itself
+    known = set(pieces)
+    # sentencepiece joins any two neighbours that spell a piece, the earliest piece first.
+    merges = [
+        [piece[:cut], piece[cut:]]
+        for piece in pieces
+        for cut in range(1, len(piece))
+        if piece[:cut] in known and piece[cut:] in known
+    ]
+    return replace(untrained, pieces=[*SPECIALS, *pieces], merges=merges)
+
+
+def _learn_pieces(words: Counter[str], size: int) -> list[str]:
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=(f"{word}\t{count}" for word, count in sorted(words.items())),
@@ -55,14 +70,4 @@ def learn_vocabulary(
     )
     learned = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
     pieces = [learned.id_to_piece(index).replace("▁", " ") for index in range(len(SPECIALS), len(learned))]
-    pieces = [piece for piece in pieces if piece not in SPECIALS]
-    pieces += sorted(characters.difference(pieces))  # sentencepiece reserves a few characters for itself
-    known = set(pieces)
-    # sentencepiece joins any two neighbours that spell a piece, the earliest piece first.
-    merges = [
-        [piece[:cut], piece[cut:]]
-        for piece in pieces
-        for cut in range(1, len(piece))
-        if piece[:cut] in known and piece[cut:] in known
-    ]
-    return replace(untrained, pieces=[*SPECIALS, *pieces], merges=merges)
+    return [piece for piece in pieces if piece not in SPECIALS]

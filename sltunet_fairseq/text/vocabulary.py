@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import UserError
+from ..limits import MAX_UNITS
 from .bpe import Merges
 from .gloss_case import GlossCase
 from .lexicon import WRITTEN_SPACE, WordCutter
@@ -19,6 +21,15 @@ FOREIGN_MARK = "<aug>"  # opens an MT source
 SPECIALS = ("<pad>", "<unk>", "<eos>", FOREIGN_MARK)
 SPACE = ord(" ")
 LINES_AT_ONCE = 50_000
+
+
+def within_limit(ids: np.ndarray, line: str) -> np.ndarray:
+    if len(ids) > MAX_UNITS:
+        raise UserError(
+            f"the sentence that begins {line[:30]!r} has {len(ids):,} subword units; "
+            f"the limit is {MAX_UNITS:,}; split the sentence"
+        )
+    return ids
 
 
 @dataclass
@@ -61,6 +72,15 @@ class Vocabulary:
         self, lines: Sequence[str], side: str, dropout: np.ndarray | None = None, rng: np.random.Generator | None = None
     ) -> list[np.ndarray]:
         """Token ids ending in EOS. `side` is gloss, text or foreign; `dropout` is each line's BPE dropout rate."""
+        encoded = self._encode(lines, side, dropout, rng)
+        for row, ids in enumerate(encoded):
+            if len(ids) > MAX_UNITS:  # dropout must not make a sentence too long for the model
+                encoded[row] = within_limit(self._encode([lines[row]], side, None, None)[0], lines[row])
+        return encoded
+
+    def _encode(
+        self, lines: Sequence[str], side: str, dropout: np.ndarray | None, rng: np.random.Generator | None
+    ) -> list[np.ndarray]:
         words = [self.words(line, side) for line in lines]
         counts = np.array([len(line) for line in words], dtype=np.int64)
         rates = None if dropout is None else np.repeat(dropout, counts)

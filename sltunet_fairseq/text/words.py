@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import import_extra
-from .vocabulary import EOS, PAD, SPECIALS, UNK
+from .vocabulary import EOS, PAD, SPECIALS, UNK, within_limit
 
 RESERVED = EOS + 1  # both sides begin with PAD, UNK and EOS
 
@@ -62,7 +62,7 @@ class WordVocabulary:
             rows = ([known.get(gloss) or known.get(gloss.lower(), UNK) for gloss in line.split()] for line in lines)
         else:
             rows = ([self._text_ids.get(unit, UNK) for unit in self.original_ids(line)] for line in lines)
-        return [np.array([*row, EOS], dtype=np.int64) for row in rows]
+        return [within_limit(np.array([*row, EOS], np.int64), line) for row, line in zip(rows, lines, strict=True)]
 
     def count(self, lines: Sequence[str], side: str) -> np.ndarray:
         return np.array([len(ids) for ids in self.encode(lines, side)], dtype=np.int64)
