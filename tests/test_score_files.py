@@ -230,6 +230,16 @@ def test_ids_that_nearly_match_are_explained(given, wanted, cause):
         score({given: "a"}, {wanted: "a"}, "wer")
 
 
+def test_empty_lines_in_different_places_shift_nothing():
+    first, second, third = RIGHT.values()
+    with pytest.raises(UserError, match="empty lines in different places, from line 2 on"):
+        score([first, second, third, ""], [first, "", second, third], "wer")
+    # One row has no reference, and another has an empty output.
+    assert score([first, "a stray line", second, ""], [first, "", second, third], "wer")["wer"] == pytest.approx(
+        300 / 11
+    )
+
+
 def test_every_source_has_the_same_limit(tmp_path):
     long = "a " * 2000 + "b"
     files = [f"{long}\n", f"x|{long}\n", f"id,gloss\nx,{long}\n", json_lines("x", [long]), f"H-0\t-1\t{long}\n"]

@@ -12,6 +12,7 @@ from ..ids import NameIndex
 from .sentences import Sentences
 
 DEVIATIONS = 4  # of a sign test, so lines in the right order are refused less than once in 10,000 files
+CHANCE_SIMILARITY = 0.6  # unrelated sentences in one language share less than this part of their letters
 
 
 def in_order_of(references: Sentences, hypotheses: Sentences) -> Sentences:
@@ -87,12 +88,32 @@ def _by_line(references: Sentences, hypotheses: Sentences) -> Sentences:
             f"{count:,}; give one line for each, and mind empty lines, which count"
         )
     hypotheses = hypotheses.take(range(count))
+    if line := _shifted_by_empty_line(hypotheses.lines, references.lines):
+        raise UserError(
+            f"{hypotheses.path} and {references.path} have empty lines in different places, from line {line} on, "
+            "and their sentences seem shifted; delete the empty lines that stand for no sentence"
+        )
     if references.ids and _sorted_by_id(hypotheses.lines, references.lines, references.ids):
         raise UserError(
             f"{hypotheses.path}: its lines are sorted by id, but {references.path} has another order; "
             "translate with --json, whose ids are matched"
         )
     return hypotheses
+
+
+def _shifted_by_empty_line(hypotheses: list[str], references: list[str]) -> int | None:
+    """The first line that is empty on one side only, if the sentences match better without the empty lines."""
+    written, wanted = ([line for line in lines if line.strip()] for lines in (hypotheses, references))
+    if len(written) != len(wanted):
+        return None
+    one_sided = [bool(line.strip()) != bool(other.strip()) for line, other in zip(hypotheses, references, strict=True)]
+    if not any(one_sided):
+        return None
+    filled_pairs = [bool(line.strip()) for line in references]
+    as_given = _similarities(hypotheses, references)[filled_pairs].sum()
+    # Closing the gaps makes pairs of lines that had no partner, which adds a little even if they are unrelated.
+    gain = _similarities(written, wanted).sum() - as_given
+    return one_sided.index(True) + 1 if gain > CHANCE_SIMILARITY * sum(one_sided) / 2 else None
 
 
 def _sorted_by_id(hypotheses: list[str], references: list[str], ids: list[str]) -> bool:

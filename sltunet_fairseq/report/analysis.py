@@ -71,8 +71,11 @@ class TaskResult:
         lengths = np.array([len(self.protocol.words(self.references[row])) for row in rows])
         bounds = np.quantile(lengths, np.arange(1, LENGTH_GROUPS) / LENGTH_GROUPS)
         group = np.searchsorted(bounds, lengths)
-        members = [group == index for index in np.unique(group)]
-        return {f"{lengths[each].min()} to {lengths[each].max()}": rows[each].tolist() for each in members}
+        groups = {}
+        for index in np.unique(group):
+            shortest, longest = lengths[group == index].min(), lengths[group == index].max()
+            groups[f"{shortest} to {longest}" if shortest < longest else str(shortest)] = rows[group == index].tolist()
+        return groups
 
     def confusions(self) -> list[tuple[tuple[str | None, str | None], int]]:
         """What was signed and what was recognised instead. A single sign is compared with the whole output."""
