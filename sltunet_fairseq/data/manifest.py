@@ -54,7 +54,7 @@ def own_files(folder: Path, manifest: Manifest) -> list[str]:
             names.append(f"{split}.videos")
         if "files" not in manifest and _is_span_table(folder / f"{split}.clips.tsv"):
             names.append(f"{split}.clips.tsv")
-    return sorted({*names, *manifest.get("files", ())})
+    return sorted(name for name in {*names, *manifest.get("files", ())} if Path(name).name == name)
 
 
 def _is_span_table(path: Path) -> bool:
