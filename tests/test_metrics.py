@@ -1,5 +1,7 @@
 import json
+import re
 import sys
+import textwrap
 
 import pytest
 import sacrebleu
@@ -272,6 +274,19 @@ def test_single_signs_get_top_1_and_top_5(tmp_path, protocol):
     compared = sltunet_fairseq.score(best, SIGNS, protocol, candidates=CANDIDATES, baseline=SIGNS, intervals=True)
     assert "top1" in compared.p_values and set(compared.intervals) - set(compared.p_values) == {"top5"}
     assert PROTOCOLS[protocol].wants_candidates([*SIGNS, ""]) == 5
+
+
+def test_the_docs_examples(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    page = (ROOT / "docs/scoring.md").read_text()
+    command, printed = re.search(r"\$ sltunet (score tests/.*?)\n(.*?\n)\n", page, re.S).groups()
+    assert sltunet(command) == textwrap.dedent(printed)
+    exec(re.search(r"```python\n(.*?)```", page, re.S)[1], {"sltunet_fairseq": sltunet_fairseq})
+    for before, *cleaned in re.findall(
+        r"\| `([^`]+)` \| (`[^`]+`|unchanged) \| `([^`]+)` \|\n", page.partition("| Step")[2]
+    ):
+        for name, after in zip(("phoenix2014t-wer", "phoenix2014-wer"), cleaned, strict=True):
+            assert PROTOCOLS[name].words(before) == after.replace("unchanged", before).strip("`").upper().split()
 
 
 def test_sentences_get_no_accuracy():

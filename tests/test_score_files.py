@@ -7,6 +7,7 @@ import sys
 import time
 import tracemalloc
 
+import numpy as np
 import openpyxl
 import pytest
 from helpers import ROOT, run, sltunet
@@ -66,6 +67,8 @@ def test_a_ctm_file_has_no_line_for_an_empty_output(tmp_path):
     ("header", "template"),
     [
         *(("", template) for template in ("{}\t{}", "{} | {}", "my {}|{}", "{},{}", '{};"{}"', "{} {}", "{}: {}")),
+        ("|\n", "{}|{}|"),
+        ("", '"{}"\t"{}"'),
         ("id\tgloss\n", "{}\t{}"),
         ("id|gloss\r\n", "{}|{}\r"),
         ("\ufeffDev set\n\nID; Signer; Gloss\n", "{}; s1; {}"),
@@ -89,16 +92,26 @@ def test_one_file_can_hold_both_sides(tmp_path):
         assert score(both, both, "wer")["wer"] == pytest.approx(200 / 11)
 
 
-def test_workbooks_and_label_pickles_are_references(tmp_path):
+def test_other_toolkits_labels_are_references(tmp_path):
     book = openpyxl.Workbook()
     for row in [("id", "gloss"), *RIGHT.items()]:
         book.active.append(row)
     book.save(tmp_path / "dev.xlsx")
-    records = [{"name": f"dev/{name}", "gloss": gloss, "text": "other"} for name, gloss in RIGHT.items()]
-    (tmp_path / "labels.dev").write_bytes(gzip.compress(pickle.dumps(records)))
+    records = {f"dev/{name}": {"name": f"dev/{name}", "gloss": gloss, "text": "other"} for name, gloss in RIGHT.items()}
+    (tmp_path / "signjoey.dev").write_bytes(gzip.compress(pickle.dumps(list(records.values()))))
+    (tmp_path / "labels.dev").write_bytes(gzip.compress(pickle.dumps(records)))  # GFSLT-VLP and Uni-Sign
+    (tmp_path / "mska.dev").write_bytes(pickle.dumps(records))
+    write(tmp_path / "labels.json", json.dumps(records))
+    corrnet = {row: {"fileid": name, "label": gloss} for row, (name, gloss) in enumerate(RIGHT.items())}
+    np.save(tmp_path / "dev_info.npy", {"prefix": "frames", **corrnet})
+    write(tmp_path / "dev.corpus.csv", "id|folder|signer|annotation\n" + rows("{0}|{0}/1/*.png|s1|{1}", RIGHT))
     hypotheses = {f"{name}.mp4": text for name, text in WRITTEN.items()}
-    for name in ("dev.xlsx", "labels.dev"):
-        assert score(hypotheses, tmp_path / name, "wer")["wer"] == pytest.approx(200 / 11)
+    for references in tmp_path.iterdir():
+        assert score(hypotheses, references, "wer")["wer"] == pytest.approx(200 / 11), references
+
+    openasl = "vid\tyid\traw-text\ttokenized-text\tgloss\tsplit\n" + rows("{0}\ty\t{1}\tx\t\tvalid", RIGHT)
+    table = write(tmp_path / "openasl.tsv", openasl + "other\ty\tno\tno\t\ttrain\n")
+    assert score(hypotheses, table, "sacrebleu") == score(WRITTEN, RIGHT, "sacrebleu")
 
 
 def test_tables_come_through_pipes(tmp_path):
@@ -174,6 +187,7 @@ def test_any_sentences_are_read_with_and_without_ids(tmp_path_factory, sentences
         ("it rains on us today here\tes regnet\nthe bus is late again now\tder bus\n", "columns but no header"),
         ("Datei\tSatz\nc1\tes regnet\nc2\tder bus\n", "line 1: seems to be a header"),
         ("c1,yes, it rains\nc2,no\n", "line 1: is not an id and one sentence"),
+        ("it rains\tc1\nthe bus\tc2\nwe cook\tc3\n", "put the id first"),
         ("c1|a\nc2|b\nc\n", "line 3: has no id"),
         ("2027-01-05 10:00:00 | INFO | fairseq_cli.generate | done\n", "without --quiet"),
         ("S-0\tx\nH-0\t-1\ta\nS-0\tx\nH-0\t-1\tb\n", "has the line S-0 twice"),

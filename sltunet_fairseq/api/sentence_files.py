@@ -4,6 +4,7 @@ import re
 import shutil
 import sys
 import tempfile
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from ..data.safe_load import is_pickle, reading
 from ..data.workbook import OTHER_WORKBOOK_SUFFIXES, WORKBOOK_SUFFIXES
 from ..errors import UserError
 from ..files import STDIN, read_lines
+from ..limits import MAX_CHARACTERS, MAX_ROW_CHARACTERS
 from ..metrics.id_lines import from_id_lines
 from ..metrics.outputs import from_fairseq, from_isharah, from_json_lines, from_uni_sign
 from ..metrics.sclite import from_sclite
@@ -22,7 +24,8 @@ from .sentence_tables import Columns, from_labels, from_table, has_header
 __all__ = ["Sentences", "read_sentence_file"]
 
 TABLE_SUFFIXES = (".tsv", ".csv")
-START_BYTES = 4096  # how much of a file shows its kind
+START_CHARACTERS = 4096  # how much of a file shows its kind
+ID_CHARACTERS = 1000  # room on a line for what stands before the sentence
 BYTES_PER_LINE = 64  # what a line costs in memory, however short it is
 _GIVE_SENTENCES = "give one sentence on each line, or a table"
 _PREPARE_IT = "run `sltunet prepare` on it, and give the prepared SPLIT.text or SPLIT.gloss"
@@ -30,7 +33,7 @@ _PREPARE_IT = "run `sltunet prepare` on it, and give the prepared SPLIT.text or 
 _ELAN = r"(?s)\s*(?:<\?.*)?<ANNOTATION_DOCUMENT"
 _MARKUP = r"""(?i)\s*<(?:\?xml|!doctype|html\b|[\w:]+\s+[\w:]+=["']|(?!unk>)[\w:]+>\s*<(?!unk>)[\w:]+(?:\s|>.*</))"""
 _SUBTITLES = r"\s*(?:WEBVTT\b|\[Script Info\]|(?:\d+\s+)?\d+:\d\d[\d:.,]* +--> +\d)"
-_JSON = r'\s*(?:\{\s*\n\s*"|\[\s*(?:\{\s*"|\[\s*[-"\d]|"(?:[^"\\\n]|\\.)*"\s*(?:,\s*"|\]\s*\Z)))'
+_JSON = r'\s*(?:\{\s*\n\s*"|\{\s*"[^"]*"\s*:\s*\{|\[\s*(?:\{\s*"|\[\s*[-"\d]|"(?:[^"\\\n]|\\.)*"\s*(?:,\s*"|\]\s*\Z)))'
 _OTHER_KINDS = (
     (_ELAN, "an ELAN file", _PREPARE_IT),
     (_SUBTITLES, "a subtitle file", _PREPARE_IT),
@@ -78,8 +81,20 @@ def _read(path: Path, columns: Columns, max_bytes: int | None) -> Sentences:
         return from_labels(path, columns)
     if path.suffix.lower() in WORKBOOK_SUFFIXES + OTHER_WORKBOOK_SUFFIXES:
         return from_table(path, columns)
-    _require_text(path, max_bytes)
+    start = _start_of(path)
+    if columns.references and path.suffix.lower() == ".json" and re.match(_JSON, start):
+        _require_size(path, max_bytes)
+        return from_labels(path, columns)
+    for pattern, kind, remedy in _OTHER_KINDS:
+        if re.match(pattern, start):
+            raise UserError(f"{path}: is {kind}; {remedy}")
+    _require_size(path, max_bytes)
+    return _read_text(path, columns)
+
+
+def _read_text(path: Path, columns: Columns) -> Sentences:
     lines = read_lines(path)
+    _require_short(path, enumerate(lines, 1), MAX_ROW_CHARACTERS)
     beside = _ids_beside(path, len(lines))
     plain = Sentences(path, lines, beside if columns.references else None)  # an output may have another order
     if beside and path.with_name(MANIFEST).is_file():
@@ -102,26 +117,37 @@ def _read_structured(path: Path, lines: NumberedLines, columns: Columns) -> Sent
         return output
     if has_header([line for _, line in lines]):
         return from_table(path, columns)
+    _require_short(path, lines, MAX_CHARACTERS + ID_CHARACTERS)
     with_ids = from_id_lines(path, lines)
     if with_ids is None and path.suffix.lower() in TABLE_SUFFIXES:
         return from_table(path, columns)  # a table of one column, or else the refusal
     return with_ids
 
 
-def _require_text(path: Path, max_bytes: int | None) -> None:
-    """Refuse other kinds of file by their beginning, and files past the limit before they are decoded."""
-    with reading(path, "file"), path.open("rb") as file:
-        content = file.read(max_bytes + 1 if max_bytes else START_BYTES)
-    start = content[:START_BYTES].decode("utf-8-sig", errors="replace")
-    for pattern, kind, remedy in _OTHER_KINDS:
-        if re.match(pattern, start):
-            raise UserError(f"{path}: is {kind}; {remedy}")
-    if max_bytes:
-        max_lines = max_bytes // BYTES_PER_LINE
-        if len(content) > max_bytes or max(content.count(b"\n"), content.count(b"\r")) > max_lines:
+def _start_of(path: Path) -> str:
+    with reading(path, "file"), path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.read(START_CHARACTERS)
+
+
+def _require_size(path: Path, max_bytes: int | None) -> None:
+    """Refuse a file past the limit before it is decoded."""
+    if max_bytes is None:
+        return
+    max_lines = max_bytes // BYTES_PER_LINE
+    if path.stat().st_size > max_bytes or max(map(path.read_bytes().count, (b"\n", b"\r"))) > max_lines:
+        raise UserError(
+            f"{path}: is past the limit of {max_bytes >> 20} MB and {max_lines:,} lines; "
+            "give the sentences of one split, one on each line"
+        )
+
+
+def _require_short(path: Path, lines: Iterable[tuple[int, str]], longest: int) -> None:
+    """Refuse a line that cannot hold a permitted sentence, before any work on it. The caller checks the sentences."""
+    for number, line in lines:
+        if len(line) > longest:
             raise UserError(
-                f"{path}: is past the limit of {max_bytes >> 20} MB and {max_lines:,} lines; give the sentences of one "
-                "split, one on each line"
+                f"{path}, line {number}: {len(line):,} characters; the limit is {MAX_CHARACTERS:,} for a sentence; "
+                "give one sentence on each line"
             )
 
 

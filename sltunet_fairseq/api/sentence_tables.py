@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from ..corpora.annotations import Annotations, ImportOptions
 from ..corpora.importers import import_annotations
-from ..corpora.tables import HEADER_NAMES
+from ..corpora.tables import HEADER_NAMES, LAYOUTS, read_table
 from ..data.delimited import DELIMITERS
 from ..data.table import TITLE_LINES, MissingColumn, column_key, read_delimited, split_named
 from ..errors import UserError
@@ -19,8 +20,9 @@ OUTPUT_NAMES = ("hypothesis", "hyp", "prediction", "pred", "predicted", "output"
 REFERENCE_NAMES = ("reference", "ref", "ground truth", "gt", "target", "label")
 SIDE_NAMES = {"gloss": HEADER_NAMES["gloss"], "text": HEADER_NAMES["text"], "foreign": ("foreign", "source")}
 
-_IDS = set(map(column_key, ID_NAMES))
-_SENTENCES = {column_key(name) for names in (*SIDE_NAMES.values(), OUTPUT_NAMES, REFERENCE_NAMES) for name in names}
+_IN_LAYOUTS = [layout[side] for layout in LAYOUTS for side in SIDE_NAMES if side in layout]
+_IDS = set(map(column_key, chain(ID_NAMES, (layout["id"] for layout in LAYOUTS))))
+_SENTENCES = set(map(column_key, chain(*SIDE_NAMES.values(), _IN_LAYOUTS, OUTPUT_NAMES, REFERENCE_NAMES)))
 
 
 @dataclass(frozen=True)
@@ -63,44 +65,40 @@ def _is_header(line: str, mark: str, below: Sequence[str]) -> bool:
 def from_table(path: Path, columns: Columns) -> Sentences:
     side = columns.side
     remedy = f"give a table with the columns id and {side}, or plain lines in a .txt file"
-    names = {"split": ("split",), **HEADER_NAMES, "id": ID_NAMES, side: columns.sentence_names}
+    no_ids = UserError(f"{path}: has no header with an id column; {remedy}")
     try:
-        table = read_delimited(path, names, required=())
+        table = read_delimited(path, {**HEADER_NAMES, "id": ID_NAMES, side: columns.sentence_names}, (), LAYOUTS)
     except MissingColumn as error:
-        raise UserError(f"{path}: has no header with an id column; {remedy}") from error
+        raise no_ids from error
     if side not in table.columns:
         raise UserError(f"{path}: has no {side} column; {remedy}")
-    if "id" not in table.columns and table.unread:  # one of those may hold the ids, so the order cannot be trusted
-        raise UserError(f"{path}: has no header with an id column; {remedy}")
-
-    is_ce_csl = column_key(table.columns.get("text", "")) == "chinese sentences"
-    annotations = Annotations(path, gloss_separator="/" if is_ce_csl else None)
-    annotations.columns = {field: [] for field in ("id", side) if field in table.columns}
+    if "id" in table.columns:  # read again as `prepare` does, which knows each corpus's habits
+        chosen = {field: table.columns[field] for field in ("id", side)}
+        del table  # or both readings would be in memory at once
+        return _sentences(read_table(path, "", ImportOptions(chosen)), side)
+    if table.unread:  # one of those columns may hold the ids, so the order cannot be trusted
+        raise no_ids
+    annotations = Annotations(path, columns={side: []})
     for line, row in table.records:
-        annotations.add(f"{path}, line {line}", {field: row[field] for field in annotations.columns})
-    splits = [_split_of(row["split"]) for _, row in table.records] if "split" in table.columns else None
-    return _sentences(annotations, side, splits)
+        annotations.add(f"{path}, line {line}", row)
+    return _sentences(annotations, side)
 
 
 def from_labels(path: Path, columns: Columns) -> Sentences:
-    """A pickle of one split's labels, as signjoey, GFSLT-VLP, Uni-Sign, MSKA and CorrNet keep them."""
+    """A file of records, as signjoey, GFSLT-VLP, Uni-Sign, MSKA and CorrNet keep their labels."""
     try:
         annotations = import_annotations(path, "dev", "auto", ImportOptions())
     except UserError as error:
-        raise UserError(
-            f"{error}\n{path}: if that needs a flag of `sltunet prepare`, prepare it and give SPLIT.{columns.side}"
-        ) from error
+        otherwise = f"or give a table, or the SPLIT.{columns.side} that `sltunet prepare` makes of it"
+        raise UserError(f"{error}\n({otherwise})") from error
     if columns.side not in annotations.columns:
-        raise UserError(f"{path}: has no {columns.side}; give a file that has")
-    return _sentences(annotations, columns.side, None)
+        raise UserError(f"{path}: has no {columns.side}; give a label file that has, or a table")
+    return _sentences(annotations, columns.side)
 
 
-def _split_of(cell: str) -> str:
-    return split_named(cell) or cell or "none"
-
-
-def _sentences(annotations: Annotations, side: str, splits: list[str] | None) -> Sentences:
+def _sentences(annotations: Annotations, side: str) -> Sentences:
     ids = None if annotations.numbered else annotations.columns.get("id")
+    splits = [split_named(cell) or cell or "none" for cell in annotations.columns.get("split", ())] or None
     if ids is not None:
         require_distinct(annotations.places, ids, splits)
-    return Sentences(annotations.path, annotations.columns[side], ids, splits=splits)
+    return Sentences(annotations.path, annotations.columns.get(side, []), ids, splits=splits)

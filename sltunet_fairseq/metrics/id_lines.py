@@ -62,17 +62,28 @@ def _has_id_before(mark: str, line: str) -> bool:
 
 
 def _split_at(mark: str, path: Path, lines: NumberedLines) -> Sentences:
+    lines = [(number, line.rstrip(" ")) for number, line in lines if line.replace(mark, "").strip()]
+    if all(line.count(mark) > 1 and line.endswith(mark) for _, line in lines):  # a spreadsheet's spare column
+        lines = [(number, line.removesuffix(mark)) for number, line in lines]
+    if all(line.startswith('"') for _, line in lines):
+        return _split_cells(mark, path, lines)
     rows = []
     for number, line in lines:
         name, found, sentence = line.partition(mark)
         if not found:
             layout = "id|sentence" if mark == "|" else "id, tab, sentence"
             raise UserError(f"{path}, line {number}: has no id, unlike the other lines; write it as {layout}")
-        rows.append((number, name.strip(), sentence.strip().rstrip("\t")))
+        rows.append((number, name.strip(), sentence.strip()))
     another_cell = re.compile(r"\t" if mark == "\t" else r"[^\s|]\|[^\s|]")
     if most(another_cell.search(sentence) for _, _, sentence in rows):
         raise UserError(f"{path}: has more than two columns but no header; {ADD_HEADER}")
+    if most(" " in name and _is_code_or_number(sentence) and not _DIGIT.search(name) for _, name, sentence in rows):
+        raise UserError(f"{path}: its second column holds no sentences; put the id first, or {ADD_HEADER}")
     return _without_header(path, rows)
+
+
+def _is_code_or_number(cell: str) -> bool:
+    return " " not in cell and _DIGIT.search(cell) is not None
 
 
 def _has_code_before(mark: str, line: str) -> bool:

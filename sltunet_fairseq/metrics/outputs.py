@@ -13,7 +13,7 @@ from .sentences import NumberedLines, Sentences, most, with_ids
 
 _JSON_OBJECT = re.compile(r'\s*\{\s*"[^"]*"\s*:')
 _GENERATED = re.compile(r"([STHD])-(\d+)(?:\t(.*))?")
-_SCORED_OR_LOGGED = re.compile(r"[HD]-\d+\t-?(?:\d|inf|nan)|.{0,30} \| INFO \| fairseq|INFO:fairseq")
+_SCORED_OR_LOGGED = re.compile(r"[HD]-\d+\t-?(?:\d|inf|nan)|[\d :,-]* \| INFO \| fairseq|INFO:fairseq")
 _SAMPLE = re.compile(r"\s*sample: (.+?), (?:prediction|ground-truth):(.*)")
 _LABELLED = re.compile(r"\s*(GT|Pred):(.*)")
 _HEADING = re.compile(r"\s*(?:Epoch \d+ Predictions|=+)\s*")
@@ -83,12 +83,12 @@ def from_uni_sign(path: Path, lines: NumberedLines) -> Sentences | None:
 
 def from_isharah(path: Path, lines: NumberedLines, references: bool) -> Sentences | None:
     """Below a heading, a `GT:` line and a `Pred:` line for each clip."""
-    body = [(number, _LABELLED.match(line)) for number, line in lines if not _HEADING.fullmatch(line)]
-    if not most(match for _, match in body):
+    if not most(_LABELLED.match(line) for _, line in lines if not _HEADING.fullmatch(line)):
         return None
     sentences: dict[str, list[str]] = {"GT": [], "Pred": []}
-    for number, match in body:
-        if match is None:
+    for number, line in lines:
+        if match := _LABELLED.match(line):
+            sentences[match[1]].append(match[2].strip())
+        elif not _HEADING.fullmatch(line):
             raise UserError(f"{path}, line {number}: begins with neither GT: nor Pred:; mend or delete it")
-        sentences[match[1]].append(match[2].strip())
     return Sentences(path, sentences["GT" if references else "Pred"])

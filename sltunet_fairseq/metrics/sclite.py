@@ -23,7 +23,7 @@ _NOT_WORDS = ("[EMPTY]", "IGNORE_TIME_SEGMENT_IN_SCORING")
 
 
 def from_sclite(path: Path, lines: NumberedLines) -> Sentences | None:
-    lines = [(number, line) for number, line in lines if not line.lstrip().startswith(";;")]
+    lines = [row for row in lines if not row[1].startswith(";;")]  # comments
     kind = path.suffix.lower()[1:]
     if kind not in _LINES:
         kind = next((kind for kind in _LINES if most(_is_timed(kind, line) for _, line in lines)), "")

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 from ..errors import UserError
 
+VOTERS = 2000
 NumberedLines = list[tuple[int, str]]  # a file's filled lines
 
 
@@ -48,6 +50,6 @@ def with_ids(path: Path, rows: Sequence[tuple[int, str, str]]) -> Sentences:
 
 
 def most(votes: Iterable[object]) -> bool:
-    """A format is told by most of a file's lines, so that one damaged line is reported and not taken for text."""
-    counted = list(map(bool, votes))
+    """A format is told by most of a file's first lines, so that one damaged line is reported and not taken for text."""
+    counted = list(map(bool, islice(votes, VOTERS)))
     return 2 * sum(counted) > len(counted)
