@@ -1,6 +1,7 @@
 """Tables, as people, spreadsheets and corpora write them: delimited text, or an Excel workbook."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -59,7 +60,7 @@ def column_key(name: str) -> str:
 
 def split_named(name: str) -> str | None:
     """train, dev or test, from any usual spelling."""
-    key = column_key(name).removesuffix(" set")
+    key = column_key(unicodedata.normalize("NFKC", name)).rstrip(".").removesuffix(" set")
     return next((split for split, spellings in SPLIT_SPELLINGS.items() if key in spellings), None)
 
 
