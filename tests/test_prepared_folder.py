@@ -170,7 +170,7 @@ def test_the_features_extractor_is_recorded_and_must_be_one():
     assert (Corpus(DATA).extractor, Corpus(VERSION_1).extractor) == ("1", "")
 
 
-@pytest.mark.parametrize("name", ["long.h5", "a.npy", "long.npz", "folder"])
+@pytest.mark.parametrize("name", ["long.h5", "a.npy", "long.npz", "folder", "folder/a.pt"])
 def test_a_clip_of_a_million_steps_is_refused_unloaded(name):
     shape = (1_000_000, 8)
     Path("t.csv").write_text("id,gloss\na,A\n")

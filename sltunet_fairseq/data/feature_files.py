@@ -1,23 +1,22 @@
 """Feature files of every supported kind, as named clips that load on demand."""
 
 import math
-import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import h5py
 import numpy as np
 
 from ..errors import UserError
 from ..files import natural_order
-from ..limits import MAX_STEPS
 from .clip_checks import ClipTooLarge, Shape, size_fault
 from .poses import PoseOptions, read_pose
 from .safe_load import is_pickle, load_pickle, load_torch, reading
+from .stored_shapes import is_one_tensor, npz_shapes, stored_shape
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
 CLIP_SUFFIXES = (".npy", ".npz", ".pt", ".pth", ".pose")
@@ -89,7 +88,7 @@ def _from_folder(folder: Path, pose: PoseOptions, open_files: ExitStack) -> dict
 
 def _from_file(path: Path, pose: PoseOptions, open_files: ExitStack) -> dict[str, Clip]:
     suffix = path.suffix.lower()
-    if suffix in (".npy", ".pose") and path.is_file():
+    if path.is_file() and (suffix in (".npy", ".pose") or (suffix in (".pt", ".pth") and is_one_tensor(path))):
         return {path.stem: _clip_of_file(path, pose)}
     if suffix == ".npz":
         return _from_npz(path, open_files)
@@ -133,7 +132,7 @@ def _held(where: str, values: Any) -> Clip:
 def _from_npz(path: Path, open_files: ExitStack) -> dict[str, Clip]:
     with reading(path, "feature file"):
         arrays = open_files.enter_context(np.load(path, allow_pickle=False))
-        shapes = _npz_shapes(path)
+        shapes = npz_shapes(path)
     return {
         name: Clip(f"{path}, key {name}", partial(arrays.__getitem__, name), partial(shapes.get, name))
         for name in sorted(shapes, key=natural_order)
@@ -179,34 +178,7 @@ def _read_dataset(file: h5py.File, name: bytes) -> np.ndarray:
 
 
 def _clip_of_file(path: Path, pose: PoseOptions) -> Clip:
-    return Clip(str(path), partial(_load_single, path, pose), partial(_stored_shape, path))
-
-
-def _stored_shape(path: Path) -> Shape | None:
-    """Of the largest array in a file of one clip."""
-    match path.suffix.lower():
-        case ".npy":
-            with path.open("rb") as file:
-                return _npy_shape(file)
-        case ".npz":
-            return max(_npz_shapes(path).values(), key=math.prod, default=None)
-        case ".pt" | ".pth" if path.stat().st_size > MAX_STEPS * 1024 and zipfile.is_zipfile(path):
-            return tuple(getattr(_load_single(path, PoseOptions()), "shape", ()))  # mapped, not read
-    return None
-
-
-def _npy_shape(file: IO[bytes]) -> Shape:
-    is_first_version = np.lib.format.read_magic(file) == (1, 0)
-    return (np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0)(file)[0]
-
-
-def _npz_shapes(path: Path) -> dict[str, Shape]:
-    shapes = {}
-    with zipfile.ZipFile(path) as archive:
-        for name in archive.namelist():
-            with archive.open(name) as file:
-                shapes[name.removesuffix(".npy")] = _npy_shape(file)
-    return shapes
+    return Clip(str(path), partial(_load_single, path, pose), partial(stored_shape, path))
 
 
 def _load(path: Path, pose: PoseOptions) -> Any:
