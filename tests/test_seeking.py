@@ -23,7 +23,7 @@ CODECS = {
     "h264": ("libx264", {"x264-params": "bframes=3:b-adapt=0:scenecut=0"}),
     "open-gop": ("libx264", {"x264-params": "open-gop=1:bframes=3:b-adapt=0:scenecut=0"}),
     "intra-refresh": ("libx264", {"x264-params": "intra-refresh=1:scenecut=0"}),
-    "hevc": ("libx265", {"preset": "ultrafast", "x265-params": "log-level=none:pools=none:frame-threads=1"}),
+    "hevc": ("libx265", {"preset": "ultrafast", "x265-params": "qp=10:log-level=none:pools=none:frame-threads=1"}),
     "mpeg2": ("mpeg2video", {"bf": "2", "sc_threshold": "1000000000"}),
     "mpeg4": ("mpeg4", {"bf": "2", "sc_threshold": "1000000000"}),
     "vp9": ("libvpx-vp9", {"cpu-used": "8", "deadline": "realtime"}),
