@@ -13,7 +13,7 @@ from PIL import Image
 from sltunet_fairseq.corpora.annotations import Annotations, ImportOptions
 from sltunet_fairseq.corpora.importers import import_annotations
 from sltunet_fairseq.corpora.videos import count_frames, locate_videos
-from sltunet_fairseq.data.playback import Playback
+from sltunet_fairseq.data import playback
 from sltunet_fairseq.data.video import Video, find_videos
 from sltunet_fairseq.errors import Faults, UserError
 
@@ -127,8 +127,8 @@ def test_lost_packets_spoil_only_their_own_spans(tmp_path):
 
 def test_spans_in_turn_decode_each_frame_once(tmp_path, monkeypatch):
     path = videos.write_numbered(tmp_path / "talk.mp4", "libx264", range(400), {"g": "999", "sc_threshold": "0"})
-    decoded, frames_of = [], Playback._frames_of
-    monkeypatch.setattr(Playback, "_frames_of", lambda *given: (decoded.append(1) or f for f in frames_of(*given)))
+    decoded, decode = [], playback._decode
+    monkeypatch.setattr(playback, "_decode", lambda *given: (decoded.append(1) or f for f in decode(*given)))
     for start in range(0, 400, 20):
         assert shown(Video(path, start / 25, (start + 10) / 25)) == list(range(start, start + 10))
     assert len(decoded) <= 400

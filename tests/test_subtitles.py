@@ -1,9 +1,11 @@
 """SubRip and WebVTT files as annotations."""
 
+import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
+from helpers import ROOT, sltunet
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -78,6 +80,15 @@ def test_only_the_words_are_text(tmp_path, name, text, saved):
         "start": ["0.4", "1.2"],
         "end": ["0.88", "1.68"],
     }
+
+
+def test_prepare_takes_the_spans_from_the_recording_beside_them(tmp_path):
+    pytest.importorskip("av")
+    folder = shutil.copytree(ROOT / "tests/cases/video-open-gop/videos", tmp_path / "broadcasts")
+    (folder / "talk.en.vtt").write_text(VTT)
+    summary = sltunet("prepare", tmp_path / "data", "--train", folder, "--dev", folder, "--videos", folder)
+    assert "12 to 12 frames" in summary
+    assert (tmp_path / "data/train.text").read_text().startswith("Rain is coming\n")
 
 
 def test_rolling_captions_give_each_line_once(tmp_path):

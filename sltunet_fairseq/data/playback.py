@@ -135,19 +135,20 @@ class Playback:
         return islice(packets_of(self._container, self._stream), first, None)
 
     def _decoded(self, packets: Iterator[Any], first: int) -> Iterator[Slotted]:
-        return _in_turn(self._frames_of(packets, self._index.slots[first:]), int(self._index.slots[first]))
+        slots = self._index.slots[first:]
+        return _in_turn(_decode(self._stream.codec_context, packets, slots, self._index.damaged), int(slots[0]))
 
-    def _frames_of(self, packets: Iterator[Any], slots: np.ndarray) -> Iterator[Any]:
-        decoder = self._stream.codec_context
-        # Else damage is painted over. H.264 marks such frames itself, and would take an open group for damage.
-        if not decoder.is_open and decoder.name != "h264":
-            decoder.options = {"err_detect": "explode"}
-        for packet, slot in zip(packets, slots, strict=False):
-            if self._index.damaged[slot]:
-                raise DamagedFrameError
-            packet.pts = packet.dts = int(slot)
-            yield from decoder.decode(packet)
-        yield from decoder.decode(None)
+
+def _decode(decoder: Any, packets: Iterator[Any], slots: np.ndarray, damaged: np.ndarray) -> Iterator[Any]:
+    # Else damage is painted over. H.264 marks such frames itself, and would take an open group for damage.
+    if not decoder.is_open and decoder.name != "h264":
+        decoder.options = {"err_detect": "explode"}
+    for packet, slot in zip(packets, slots.data, strict=False):
+        if damaged[slot]:
+            raise DamagedFrameError
+        packet.pts = packet.dts = slot
+        yield from decoder.decode(packet)
+    yield from decoder.decode(None)
 
 
 def _in_turn(frames: Iterator[Any], first: int) -> Iterator[Slotted]:
@@ -161,6 +162,10 @@ def _in_turn(frames: Iterator[Any], first: int) -> Iterator[Slotted]:
     for frame in frames:
         if frame.is_corrupt:
             raise DamagedFrameError
+        if not waiting and frame.pts == expected:
+            yield expected, frame
+            expected += 1
+            continue
         waiting.append(frame)
         heapq.heappush(free, frame.pts)
         while free and (free[0] <= expected or len(free) > LONGEST_REORDERING):
