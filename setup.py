@@ -35,6 +35,7 @@ setup(
         "fairseq-fixed==0.12.3.1",
         "torch>=2.11",
         "click>=8.5",
+        "defusedxml>=0.7.1",
         "h5py>=3.15.1",  # TensorFlow allows no later one
         "jinja2>=3.1.6",
         "matplotlib>=3.11",
@@ -42,12 +43,14 @@ setup(
         "openpyxl>=3.1.5",
         "pysubs2>=1.9",
         "rapidfuzz>=4.1",
+        "regex>=2027.1",
         "sacrebleu>=2.6,<3",
         "sacremoses>=0.2",
         "safetensors>=0.8",
         "sentencepiece>=0.2.3",
         "tensorboardX>=2.6.5",
         "tqdm>=4.70",
+        "xxhash>=4.1",
     ],
     extras_require={
         "pose": ["pose-format>=0.15"],

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from benchmark import HEADER, show
 
-from sltunet_fairseq.api.inputs import videos_in
+from sltunet_fairseq.api.video_reading import videos_in
 from sltunet_fairseq.extractors.streaming import as_extractor
 from sltunet_fairseq.extractors.writing import write_features
 from sltunet_fairseq.nn.runtime import default_device, tune_process
@@ -33,7 +33,9 @@ def main() -> None:
         began = time.perf_counter()
         for video in videos.values():
             for copy in range(args.copies + 1):
-                frames = torch.from_numpy(card.view().read(video, card.frame_rate, rng if copy else None)).to(device)
+                frames = torch.from_numpy(card.view().read(video, card.signs.frame_rate, rng if copy else None)).to(
+                    device
+                )
                 steps += len(network.over_time([network.per_frame(frames)])[0].cpu())
     plain = 4 * steps / (time.perf_counter() - began)
     with tempfile.TemporaryDirectory() as scratch:

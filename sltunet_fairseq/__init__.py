@@ -7,13 +7,26 @@ from typing import TYPE_CHECKING, Any
 from .errors import UserError
 
 if TYPE_CHECKING:
+    from .api.inputs import Line, Segment
     from .api.model import Model, load
     from .api.results import GlossSpan, Translation
     from .api.scoring import score
     from .metrics.scores import Scores
+    from .nn.runtime import tune_process
 
 __version__ = "0.1.0"
-__all__ = ["GlossSpan", "Model", "Scores", "Translation", "UserError", "load", "score"]
+__all__ = [
+    "GlossSpan",
+    "Line",
+    "Model",
+    "Scores",
+    "Segment",
+    "Translation",
+    "UserError",
+    "load",
+    "score",
+    "tune_process",
+]
 
 # Loaded on first use, because `sltunet score` must not wait for torch.
 _HOMES = {
@@ -21,6 +34,9 @@ _HOMES = {
     "load": "api.model",
     "GlossSpan": "api.results",
     "Translation": "api.results",
+    "Line": "api.inputs",
+    "Segment": "api.inputs",
+    "tune_process": "nn.runtime",
     "score": "api.scoring",
     "Scores": "metrics.scores",
 }

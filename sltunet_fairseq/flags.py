@@ -6,6 +6,8 @@ from typing import Any
 
 from .errors import UserError
 
+Flags = dict[str, Any]  # values by name; True and False switch a flag on and off
+
 
 def option[T](default: T, help: str, part: str | None = "") -> T:
     """Of a model's options, `part` is the prefix of the weights that this one shapes."""
@@ -19,6 +21,14 @@ def training_option[T](default: T, help: str) -> T:
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def command_words(flags: Flags) -> list[str]:
+    words = []
+    for name, value in flags.items():
+        if value is not False:
+            words += [flag(name)] if value is True else [flag(name), str(value)]
+    return words
 
 
 def pick[T](kind: type[T], source: Any) -> T:

@@ -14,6 +14,7 @@ from click.testing import CliRunner
 
 from sltunet_fairseq.batch import Batch
 from sltunet_fairseq.cli import main
+from sltunet_fairseq.data.sign_format import SignFormat
 from sltunet_fairseq.nn.config import SltunetConfig
 from sltunet_fairseq.nn.network import Sizes
 from sltunet_fairseq.nn.sltunet import Sltunet
@@ -92,7 +93,7 @@ def small_network(**options):
     config = SltunetConfig(
         **{"embed_dim": 16, "ffn_dim": 24, "heads": 2, "shared_layers": 1, "decoder_layers": 2, **options}
     )
-    return Sltunet(config, Sizes(vocabulary=30, glosses=30, feature_width=5, ctc=True)).eval()
+    return Sltunet(config, Sizes(vocabulary=30, glosses=30, signs=SignFormat(5), ctc=True)).eval()
 
 
 def random_pairs(count, seed=0):
@@ -108,9 +109,12 @@ def random_pairs(count, seed=0):
     return [(task, clip() if task.signed else tokens(), tokens(), tokens()[:5]) for task in Task for _ in range(count)]
 
 
-def batch_of(pairs, min_slots=0):
+def batch_of(pairs, min_slots=0, output_lengths=np.asarray):
     sources, targets = ({task: [pair[side] for pair in pairs if pair[0] is task] for task in Task} for side in (1, 2))
-    batch = Batch.build(sources, targets, min_slots)
+    clips = [*sources[Task.SIGN2TEXT], *sources[Task.SIGN2GLOSS]]
+    numbers, first = range(len(clips)), len(sources[Task.SIGN2TEXT])
+    sources |= {Task.SIGN2TEXT: numbers[:first], Task.SIGN2GLOSS: numbers[first:]}
+    batch = Batch.build(clips, sources, targets, min_slots, output_lengths)
     if Task.SIGN2TEXT in batch.spans:
         batch.ctc_task, batch.ctc_labels = Task.SIGN2TEXT, [pair[3] for pair in pairs if pair[0] is Task.SIGN2TEXT]
     return batch

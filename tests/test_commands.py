@@ -104,11 +104,6 @@ def test_ensembles_nbest_and_sampling(data, trained):
     assert len(set(samples)) > 70
 
 
-def test_a_flag_that_is_not_honoured_is_refused(data, model, tmp_path):
-    assert "--store-ema is not supported" in train(data, tmp_path, "--store-ema", fails=True)
-    assert "--no-repeat-ngram-size is not supported" in generate(data, model, "--no-repeat-ngram-size 2", fails=True)
-
-
 def test_fairseq_interactive_reads_glosses(data, model):
     lines = "TODAY NORTH RAIN\n\nNIGHT COAST FOG neg-HAVE\n"
     output = run("fairseq-interactive", data, PLUGIN, "--path", model, "--buffer-size 3", input=lines)

@@ -91,7 +91,7 @@ def test_vl_transfer(on_both, data, translators, family, task):
 @pytest.mark.parametrize("arch", ["smkd", "s3d"])
 def test_the_extractors(on_both, tmp_path, arch):
     saved, video = extractor(arch), Video(videos.write_video(tmp_path / "clip.mp4", noise(40)))
-    batch = Batch.build({Task.SIGN2GLOSS: [noise(16), noise(24)]}, {Task.SIGN2GLOSS: [np.array([3, 2])] * 2})
+    batch = Batch.of_task(Task.SIGN2GLOSS, [noise(16), noise(24)], [np.array([3, 2])] * 2)
     batch.ctc_task, batch.ctc_labels = Task.SIGN2GLOSS, [np.array([3])] * 2
     cpu, gpu = on_both(lambda device: loss_of(saved.network(), batch, device))
     assert gpu == pytest.approx(cpu, rel=1e-3)
@@ -106,7 +106,7 @@ def test_the_extractors(on_both, tmp_path, arch):
 
 @pytest.mark.parametrize(
     ("cores", "shared_mb", "processes", "workers"),
-    [(64, 9000, 1, 10), (16, 9000, 4, 3), (64, 64, 1, 0), (64, 1024, 2, 4)],
+    [(64, 9000, 1, 10), (16, 9000, 4, 3), (64, 64, 1, 0), (64, 1024, 2, 4), (8, 9000, 8, 1)],
 )
 def test_loader_workers_fit_the_cores_and_the_shared_memory(monkeypatch, cores, shared_mb, processes, workers):
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(cores))

@@ -8,7 +8,8 @@ import torch
 from fairseq import options
 from helpers import PLUGIN, ROOT, words
 
-from sltunet_fairseq.api.presets import preset_flags
+from sltunet_fairseq.api.presets import preset_settings, with_overrides
+from sltunet_fairseq.data.sign_format import SignFormat
 from sltunet_fairseq.nn.config import SltunetConfig
 from sltunet_fairseq.nn.network import Sizes
 from sltunet_fairseq.nn.sltunet import Sltunet
@@ -28,12 +29,12 @@ def ablations():
 @pytest.mark.parametrize(("flags", "units", "size"), ablations())
 def test_ablations_parse_and_have_the_papers_size(flags, units, size):
     args = options.parse_args_and_arch(
-        options.get_training_parser(), words("data", PLUGIN) + preset_flags("paper", flags)
+        options.get_training_parser(), words("data", PLUGIN) + with_overrides(preset_settings("paper", {}), flags)
     )
     config = SltunetConfig(**{name: value for name, value in vars(args).items() if name in vars(SltunetConfig())})
     vocabulary = {"1K": 1050, "8K": 8100}[units]  # the merges and the characters
     with torch.device("meta"):
-        network = Sltunet(config, Sizes(vocabulary, vocabulary, 1024, args.ctc_weight > 0))
+        network = Sltunet(config, Sizes(vocabulary, vocabulary, SignFormat(1024), args.ctc_weight > 0))
     millions = sum(weight.numel() for weight in network.parameters()) / 1e6
     assert millions == pytest.approx(float(size), abs=0.15) if size else 10 < millions < 60
 

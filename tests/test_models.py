@@ -18,7 +18,9 @@ import sltunet_fairseq
 from sltunet_fairseq import UserError
 from sltunet_fairseq.data.prepared import Corpus
 from sltunet_fairseq.files import read_lines
-from sltunet_fairseq.saved.model_files import average, load_model
+from sltunet_fairseq.nn.network import Clock
+from sltunet_fairseq.saved.model_files import load_model
+from sltunet_fairseq.saved.runs import average
 from sltunet_fairseq.search.timing import GlossSpan, gloss_spans
 from sltunet_fairseq.text.learn import learn_vocabulary
 
@@ -52,7 +54,7 @@ def test_an_exported_model_needs_nothing_else(trained, tmp_path):
         == "there will be some rain in the north today\n\n"
     )
     assert "already exists" in sltunet("export", trained, moved, fails=True)
-    (moved / "model.json").write_text(json.dumps(card | {"version": 2}))
+    (moved / "model.json").write_text(json.dumps(card | {"version": card["version"] + 1}))
     assert "upgrade sltunet_fairseq" in sltunet("translate", moved, input="A", fails=True)
 
 
@@ -116,7 +118,10 @@ def test_spans_follow_the_signing():
     rain, sun, end = vocabulary.encode(["RAIN SUN"], "gloss")[0]
     blank = len(vocabulary)
     log_probs = np.log(np.eye(blank + 1)[[blank, rain, blank, blank, sun, blank, end]] + 1e-3)  # the first is the tag's
-    assert gloss_spans(log_probs, None, vocabulary, 11, 2) == [GlossSpan("RAIN", 0, 4), GlossSpan("SUN", 4, 11)]
+    assert gloss_spans(log_probs, Clock(offset=1), None, vocabulary, 11, 2) == [
+        GlossSpan("RAIN", 0, 4),
+        GlossSpan("SUN", 4, 11),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -12,10 +12,12 @@ from sltunet_fairseq.data.batching import BatchLimits
 from sltunet_fairseq.layout import pack
 from sltunet_fairseq.nn.ctc_loss import ctc_losses
 from sltunet_fairseq.nn.dropout import dropout, dropped_relu
-from sltunet_fairseq.nn.linear import Linear
+from sltunet_fairseq.nn.linear import PackedLinear, gains_from_packing
 from sltunet_fairseq.nn.losses import smoothed_cross_entropy
 from sltunet_fairseq.nn.network import Emissions
 from sltunet_fairseq.nn.objective import ONE_MEAN, Objective, ObjectiveConfig
+from sltunet_fairseq.search.member import Member
+from sltunet_fairseq.tasks import Task
 
 VARIANTS = [
     {},
@@ -127,26 +129,31 @@ def test_gradients_pass_only_where_values_did():
         assert torch.equal(torch.autograd.grad(output.sum(), x)[0], (output != 0).float() * slope)
 
 
-def test_inference_sees_weights_that_training_changed():
-    layer, x = Linear(256, 256), torch.randn(3, 256)
-    optimizer = torch.optim.Adam(layer.parameters(), lr=0.1, fused=True)
+def test_a_search_has_the_weights_of_the_moment_and_leaves_the_network_alone():
+    network, batch = small_network(embed_dim=256, ffn_dim=256), batch_of(random_pairs(2))
     for _ in range(2):
+        searching = Member(network, None).network
+        assert any(isinstance(module, PackedLinear) for module in searching.modules()) == gains_from_packing(
+            torch.empty(256, 256)
+        )
         with torch.no_grad():
-            torch.testing.assert_close(layer(x), F.linear(x, layer.weight, layer.bias), atol=1e-4, rtol=1e-4)
-        layer(x).sum().backward()
-        optimizer.step()
+            torch.testing.assert_close(searching(batch).logits, network(batch).logits, atol=1e-3, rtol=1e-3)
+        for weight in network.parameters():
+            weight.data.mul_(0.7)  # an edit that torch does not count
+    assert not any(isinstance(module, PackedLinear) for module in network.modules())
 
 
-@pytest.mark.parametrize("device", DEVICES)
-def test_compiled_layers_give_the_same_gradients_and_compile_once(device, caplog):
-    network, objective = small_network(**WITHOUT_DROPOUT).train().to(device), Objective(ObjectiveConfig())
-    batches = [batch_of(random_pairs(count, seed=count), 128).to(device) for count in (3, 7, 2)]
-    plain = [gradients(network, objective(network, batch).total) for batch in batches]
-    network.compile_layers()
-    objective.compile()
-    for index, batch in enumerate(batches):
-        with torch.compiler.set_stance("fail_on_recompile" if index else "default"):
-            torch.testing.assert_close(
-                gradients(network, objective(network, batch).total), plain[index], atol=1e-5, rtol=1e-3
-            )
-    assert "uncompiled" not in caplog.text
+def test_r_drop_adds_the_symmetric_divergence_of_two_passes():
+    network, batch = small_network().train(), batch_of([pair for pair in random_pairs(3) if pair[0] is Task.MT])
+    torch.manual_seed(5)
+    passes = [network(batch).logits for _ in range(2)]
+    torch.manual_seed(5)
+    ours = Objective(ObjectiveConfig(label_smoothing=0, consistency_weight=3))(network, batch).total
+    first, second = (logits.log_softmax(1) for logits in passes)
+    divergences = [
+        F.kl_div(*pair, log_target=True, reduction="none").sum(1) for pair in ((first, second), (second, first))
+    ]
+    likelihoods = [F.cross_entropy(logits, batch.target_tokens, reduction="none") for logits in passes]
+    tokens = sum(likelihoods) / 2 + 3 * sum(divergences) / 2
+    assert sum(divergences).min() > 0
+    torch.testing.assert_close(ours, sum(own.mean() for own in tokens.split(batch.target.lengths.tolist())) / 3)

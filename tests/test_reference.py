@@ -13,7 +13,8 @@ from sltunet_fairseq.batch import Batch
 from sltunet_fairseq.files import read_lines
 from sltunet_fairseq.nn.objective import Objective, ObjectiveConfig
 from sltunet_fairseq.saved import authors
-from sltunet_fairseq.search.translator import Member, Translator
+from sltunet_fairseq.search.member import Member
+from sltunet_fairseq.search.translator import Translator
 from sltunet_fairseq.tasks import Task
 from sltunet_fairseq.text.cleanup import join_subwords
 
@@ -45,7 +46,8 @@ def test_losses(reference, model):
     texts = [their_ids(reference, line.split()) for line in read_lines(reference / "batch.bpe.de")]
     signs, glosses = clips(reference, 12), sources[:12]
     batch = Batch.build(
-        {Task.SIGN2TEXT: signs, Task.SIGN2GLOSS: signs, Task.GLOSS2TEXT: glosses, Task.MT: sources[12:]},
+        signs,
+        {Task.SIGN2TEXT: range(12), Task.SIGN2GLOSS: range(12), Task.GLOSS2TEXT: glosses, Task.MT: sources[12:]},
         {Task.SIGN2TEXT: texts[:12], Task.SIGN2GLOSS: glosses, Task.GLOSS2TEXT: texts[:12], Task.MT: texts[12:]},
     )
     batch.ctc_task, batch.ctc_labels = Task.SIGN2TEXT, [model.card.vocabulary.ctc_labels(ids) for ids in glosses]

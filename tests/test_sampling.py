@@ -11,7 +11,6 @@ from sltunet_fairseq.data.augment import AugmentConfig, Augmenter
 from sltunet_fairseq.data.batching import BatchLimits
 from sltunet_fairseq.data.examples import Examples, SamplingConfig
 from sltunet_fairseq.data.prepared import Split
-from sltunet_fairseq.plugin.dictionary import TextDictionary
 from sltunet_fairseq.plugin.evaluation_data import EvaluationData, EvaluationEpochs
 from sltunet_fairseq.plugin.training_data import TrainingData, TrainingEpochs
 from sltunet_fairseq.tasks import Task
@@ -37,9 +36,7 @@ def test_every_example_is_seen_exactly_once(rows, max_tokens, max_sentences, sha
     source, limits = examples(rows), BatchLimits(max_tokens, max_sentences)
     parts = [slice(rank, None, shards) for rank in range(shards)]
     training = [TrainingEpochs(TrainingData(source), limits, 1, part, 0, 1) for part in parts]
-    evaluation = [
-        EvaluationEpochs(EvaluationData(source.split, "gloss2text", TextDictionary()), limits, part) for part in parts
-    ]
+    evaluation = [EvaluationEpochs(EvaluationData(source.split, "gloss2text"), limits, part) for part in parts]
     for ranks in (training, training, evaluation):
         samples = [list(rank.next_epoch_itr()) for rank in ranks]
         assert len({len(own) for own in samples}) == 1  # else a process would wait for ever

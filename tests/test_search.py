@@ -20,13 +20,13 @@ from sltunet_fairseq.search.steps import Stepper
 from sltunet_fairseq.tasks import Task
 
 
-def search(network, task, sources, options, banned=(0, 1), method=beam_search):
+def search(network, task, sources, options, banned=(0, 1), method=beam_search, **constraints):
     with torch.inference_mode():
-        batch = Batch.build({task: sources}).to(network.device)
+        batch = Batch.of_task(task, sources).to(network.device)
         limits = options.limits(batch.source.lengths - 1)
-        return method(
-            Stepper([network.begin_decoding(batch, options.beam)], limits, banned, options, network.device), options
-        )
+        decoding = network.begin_decoding(batch, options.beam)
+        found = method(Stepper([decoding], limits, banned, options, network.device, **constraints), options)
+        return [hypotheses[: options.nbest] for hypotheses in found]
 
 
 def token_scores(network, task, source, tokens):

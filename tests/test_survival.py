@@ -29,7 +29,8 @@ from helpers import (
 from omegaconf import OmegaConf
 
 from sltunet_fairseq.plugin.checkpoints import _keep_if_among_best
-from sltunet_fairseq.saved.model_files import best_checkpoints, load_model
+from sltunet_fairseq.saved.model_files import load_model
+from sltunet_fairseq.saved.runs import best_checkpoints
 
 LAST = "checkpoint_last.pt"
 
@@ -105,7 +106,7 @@ def test_twenty_kills_change_nothing(noisy, tmp_path):
     assert load_model(tmp_path / "killed" / LAST).card.updates >= 4
     train(noisy, tmp_path / "killed", flags)
     assert_same_weights(tmp_path / "whole" / LAST, tmp_path / "killed" / LAST)
-    whole, killed = ([path.name for path, *_ in best_checkpoints(tmp_path / name)] for name in ("whole", "killed"))
+    whole, killed = ([kept.path.name for kept in best_checkpoints(tmp_path / name)] for name in ("whole", "killed"))
     assert killed == whole
     assert len(whole) == 3
 
@@ -129,19 +130,20 @@ def test_sltunet_train_resumes_and_never_overwrites(noisy, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("metric", "scores", "kept"), [("bleu", [6, 2, 4, 1, 5], [6, 5, 4]), ("wer", [2, 6, 4, 7, 3], [2, 3, 4])]
+    ("metric", "scores", "kept"),
+    [("bleu", [6, 2, 4, 1, 5], [6, 5, 4]), ("wer", [2, 6, 4, 7, 3], [2, 3, 4]), ("chrf", [2, 6, 4, 7, 3], [7, 6, 4])],
 )
 def test_the_best_three_are_kept(tmp_path, metric, scores, kept):
     """All that is remembered is the files, so each step here is as if after a restart."""
     cfg = {"save_dir": str(tmp_path), "best_checkpoint_metric": metric, "keep_best_checkpoints": 3}
-    cfg = OmegaConf.create(cfg | {"maximize_best_checkpoint_metric": metric == "bleu"})
+    cfg = OmegaConf.create(cfg)
     for update, score in enumerate(scores, 1):
         trainer = SimpleNamespace(
             get_num_updates=update.__int__, consolidate_optimizer=dict, state_dict=lambda: {"extra_state": {}}
         )
         _keep_if_among_best(cfg, trainer, SimpleNamespace(state_dict=dict), score)
         assert len(best_checkpoints(tmp_path)) == min(update, 3)
-    assert [score for _, score, _ in best_checkpoints(tmp_path)] == kept
+    assert [each.score for each in best_checkpoints(tmp_path)] == kept
 
 
 @pytest.mark.parametrize("tasks", ["--mt-ratio 3 --batch-size 2", "--tasks sign2text,mt --mt-ratio 0.1 --batch-size 7"])

@@ -14,9 +14,11 @@ from sltunet_fairseq.data.prepared import Corpus
 from sltunet_fairseq.files import read_lines
 from sltunet_fairseq.nn.visual_head import HeadConfig, VisualHead
 from sltunet_fairseq.nn.vl_transfer import VlTransferConfig
+from sltunet_fairseq.saved.architectures import find_architecture
 from sltunet_fairseq.saved.creation import create
 from sltunet_fairseq.saved.model_files import SavedModel, load_model
-from sltunet_fairseq.search.translator import Member, Translator
+from sltunet_fairseq.search.member import Member
+from sltunet_fairseq.search.translator import Translator
 from sltunet_fairseq.tasks import Task
 from sltunet_fairseq.text.words import WordVocabulary
 
@@ -35,7 +37,7 @@ def test_the_head_has_the_papers_size_and_ignores_its_neighbours():
 
 def built(data, translator, task, **options):
     config = asdict(VlTransferConfig(head_dim=16, head_ffn_dim=16, translator=str(translator), **options))
-    network, card, _ = create("vl_transfer", config, Corpus(data), [task], True, [])
+    network, card, _ = create(find_architecture("vl_transfer"), config, Corpus(data), [task], True, [])
     return SavedModel(card, network.state_dict(), "built")
 
 
@@ -50,13 +52,11 @@ def test_the_pruned_model_equals_transformers_own(data, translators, family, tmp
     code = [tokenizer.convert_tokens_to_ids("de_DE")] * (family == "mbart")
     start = code[0] if code else tokenizer.pad_token_id
     glosses, texts = read_lines(data / "dev.gloss")[:6], read_lines(data / "dev.text")[:6]
-    batch = Batch.build(
-        {Task.GLOSS2TEXT: vocabulary.encode(glosses, "gloss")}, {Task.GLOSS2TEXT: vocabulary.encode(texts, "text")}
-    )
+    batch = Batch.of_task(Task.GLOSS2TEXT, vocabulary.encode(glosses, "gloss"), vocabulary.encode(texts, "text"))
     with torch.no_grad():
         logits = network(batch).logits.split(batch.target.lengths.tolist())
     found = Translator([Member(network, saved.card)]).translate(
-        "gloss2text", glosses, {"beam": 1, "max_len_a": 0, "max_len_b": 9}
+        "gloss2text", glosses, {"beam": 1, "max_len_a": 0, "max_len_b": 9, "allow_loops": True}
     )
     allowed = set(vocabulary.kept) - {vocabulary.kept[index] for index in vocabulary.never_output}
     assert len({tuple(best.tokens) for best, *_ in found}) > 1

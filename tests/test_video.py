@@ -10,6 +10,7 @@ from PIL import Image
 
 import sltunet_fairseq
 from sltunet_fairseq.batch import Batch
+from sltunet_fairseq.data.sign_format import SignFormat
 from sltunet_fairseq.data.video import Video
 from sltunet_fairseq.errors import UserError
 from sltunet_fairseq.extractors import streaming, writing
@@ -43,7 +44,9 @@ def greys(video, rate=25):
 def extractor(arch):
     pytest.importorskip("torchvision")
     torch.manual_seed(1)
-    card = Card(arch, vars(CONFIGS[arch]), WordVocabulary(["A"]), [Task.SIGN2GLOSS], Task.SIGN2GLOSS, 0, frame_rate=25)
+    card = Card(
+        arch, vars(CONFIGS[arch]), WordVocabulary(["A"]), [Task.SIGN2GLOSS], Task.SIGN2GLOSS, SignFormat(frame_rate=25)
+    )
     network = card.build()
     for module in network.modules():
         if isinstance(module, torch.nn.Conv3d):  # torchvision's own start would fade to nothing
@@ -89,8 +92,8 @@ def test_a_rotated_phone_video_comes_out_upright(tmp_path, turns):
 def test_lengths_and_independence_of_the_batch(arch, steps):
     network, clips = extractor(arch).network(), [noise(count) for count in (1 if arch == "smkd" else 7, 4, 16, 17, 100)]
     with torch.no_grad():
-        together, lengths = network.features(Batch.build({Task.SIGN2GLOSS: clips}))
-        alone = [network.features(Batch.build({Task.SIGN2GLOSS: [clip]}))[0][0] for clip in clips]
+        together, lengths = network.features(Batch.of_task(Task.SIGN2GLOSS, clips))
+        alone = [network.features(Batch.of_task(Task.SIGN2GLOSS, [clip]))[0][0] for clip in clips]
     assert (lengths.tolist(), together[0].size(1)) == (steps, 832 if arch == "s3d" else 32)
     torch.testing.assert_close(together, alone, atol=1e-4, rtol=1e-4)
 
@@ -107,7 +110,7 @@ def test_streaming_equals_the_whole_clip_in_bounded_memory(tmp_path, arch, monke
     for copy, seed in enumerate(seeds):
         frames = saved.card.view().read(video, 25, seed and np.random.default_rng(seed))
         with torch.no_grad():
-            whole = network.features(Batch.build({Task.SIGN2GLOSS: [frames]}))[0][0].numpy()
+            whole = network.features(Batch.of_task(Task.SIGN2GLOSS, [frames]))[0][0].numpy()
         streamed = np.concatenate([piece.features for piece in pieces[:-1] if piece.copy == copy])
         np.testing.assert_allclose(streamed, whole, atol=1e-4 * whole.max())
 
@@ -177,7 +180,7 @@ def test_the_authors_smkd_checkpoint(tmp_path):
     with torch.no_grad():
         padded = torch.tensor(frames)[[0] * 6 + list(range(10)) + [9] * 8].permute(0, 3, 1, 2) / 127.5 - 1
         states = parts["temporal_model.rnn"](parts["conv1d.temporal_conv"](resnet(padded).T[None])[0].T)[0]
-    ((_, log_probs),) = ours.translator.emissions([frames])
+    ((_, log_probs, _),) = ours.translator.emissions([frames])
     assert ours.card.vocabulary.glosses == ["NORD", "REGEN"]
     theirs = (states @ nn.functional.normalize(classes, dim=0)).log_softmax(1)
     torch.testing.assert_close(torch.tensor(log_probs)[:, [5, 3, 4]].log_softmax(1), theirs, atol=1e-4, rtol=0)

@@ -1,102 +1,149 @@
-"""Whatever a caller hands to a model, as named clips or lines."""
+"""Whatever a caller hands to a model is parsed here, once, into lines, clips or segments of a recording."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import h5py
 
-from ..data.clip_checks import clip_fault, width_fault
-from ..data.feature_files import CLIP_SUFFIXES, HDF5_SUFFIXES, files_in, open_features, to_array
-from ..data.poses import PoseOptions
-from ..data.safe_load import is_pickle, reading
-from ..data.video import VIDEO_SUFFIXES, Video, find_videos
+from ..data.feature_files import CLIP_SUFFIXES, HDF5_SUFFIXES, files_in
+from ..data.safe_load import is_pickle
+from ..data.video import VIDEO_SUFFIXES
 from ..errors import UserError
-from ..files import STDIN, read_lines
+from ..files import STDIN
 from ..limits import MAX_CHARACTERS
 from ..saved.card import Card
-from ..tasks import CASCADE
+from ..tasks import Task, main_task, stages
+from .sentence_files import read_sentence_file
+from .video_reading import videos_in
 
-Inputs = str | PathLike[str] | np.ndarray | Sequence[Any]
-FEATURE_SUFFIXES = (*CLIP_SUFFIXES, *HDF5_SUFFIXES, *VIDEO_SUFFIXES, ".pkl", ".pickle", ".gz", ".gzip")
+FEATURE_SUFFIXES = (*CLIP_SUFFIXES, *HDF5_SUFFIXES, ".pkl", ".pickle", ".gz", ".gzip")
 TEXT_SUFFIXES = (".txt", ".gloss", ".text")
-HDF5_MAGIC = b"\x89HDF"
+LONGEST_NAME = 250  # the system refuses to look for a longer one
 
 
-def as_items(inputs: Inputs, width: int, task: str | None) -> list[Any]:
-    """Paths, lines and arrays. A string is a path if it has a file's suffix or, given alone, names an existing file."""
-    if isinstance(inputs, str) and len(inputs) < 250 and inputs.strip() and Path(inputs).exists():
-        return [Path(inputs)]
-    shape = getattr(inputs, "shape", None)
-    alone = isinstance(inputs, str | PathLike) or (shape is not None and (len(shape) != 3 or shape[2] != width))
-    items: list[Any] = [inputs] if alone else list(inputs)  # type: ignore[arg-type]
-    lines = not alone and task is not None and not task.startswith(("sign", CASCADE))  # even if one ends in ".txt"
-    return [Path(item) if _names_file(item) and not (lines and isinstance(item, str)) else item for item in items]
+@dataclass(frozen=True)
+class Line:
+    """Text that is never taken for a path."""
+
+    text: str
+    id: str | None = None
 
 
-def _names_file(item: object) -> bool:
-    return isinstance(item, PathLike) or (isinstance(item, str) and item.endswith(FEATURE_SUFFIXES + TEXT_SUFFIXES))
+@dataclass(frozen=True)
+class Segment:
+    """A video or a folder of frames, whole or between two times in seconds."""
+
+    recording: str | PathLike[str]
+    start: float | None = None
+    end: float | None = None
+    id: str | None = None
 
 
-def is_signed(item: object) -> bool:
+@dataclass(frozen=True)
+class FeatureFile:
+    """A file or folder of named clips, which are read one at a time."""
+
+    path: Path
+
+
+@dataclass(frozen=True)
+class HeldClip:
+    values: Any  # an array, a tensor or a Pose
+    where: str
+
+
+Signed = Segment | FeatureFile | HeldClip
+Inputs = Any  # a path, line, array, Pose, Line or Segment, or a sequence of one of these
+
+
+@dataclass(frozen=True)
+class Parsed:
+    task: str
+    lines: Sequence[Line] = ()
+    signed: Sequence[Signed] = ()
+
+
+def parse_inputs(inputs: Inputs, task: str | None, card: Card) -> Parsed:
+    """Without `task`, the kind of input chooses among the model's."""
+    items = _as_items(inputs, stages(task)[0] if task else None, card.signs.width)
+    kinds = {_is_signed(item) for item in items}
+    if len(kinds) > 1:
+        raise UserError("the inputs mix features and text; give one kind at a time")
+    fitting = [trained for trained in card.tasks if kinds <= {trained.signed}]
+    if not fitting or (task and stages(task)[0] not in fitting):
+        given, needed = ("features", "text") if True in kinds else ("text", "features")
+        raise UserError(
+            f"{task or 'this model'} takes {needed}, but the input is {given}; its tasks: {', '.join(card.tasks)}"
+        )
+    task = task or main_task(fitting).value
+    first = stages(task)[0]
+    if first.signed:
+        return Parsed(
+            task, signed=[each for number, item in enumerate(items, 1) for each in _signed(item, number, card)]
+        )
+    return Parsed(task, lines=[line for number, item in enumerate(items, 1) for line in _lines(item, number, first)])
+
+
+def _as_items(inputs: Inputs, task: Task | None, width: int) -> list[Any]:
+    """A list, in which every path is a Path."""
+    if isinstance(inputs, str):
+        names_existing = len(inputs) < LONGEST_NAME and bool(inputs.strip()) and Path(inputs).exists()
+        is_path = names_existing or _has_suffix(inputs) or (task is not None and task.signed)
+        return [Path(inputs) if is_path else inputs]
+
+    def is_path_among_several(item: object) -> bool:
+        if not isinstance(item, str):
+            return isinstance(item, PathLike)
+        return task.signed if task else _has_suffix(item)
+
+    items = list(inputs) if _holds_several(inputs, width) else [inputs]
+    return [Path(item) if is_path_among_several(item) else item for item in items]
+
+
+def _has_suffix(text: str) -> bool:
+    return text.endswith(FEATURE_SUFFIXES + VIDEO_SUFFIXES + TEXT_SUFFIXES)
+
+
+def _holds_several(inputs: Inputs, width: int) -> bool:
+    if (shape := getattr(inputs, "shape", None)) is None:
+        return hasattr(inputs, "__iter__")
+    return len(shape) == 3 and shape[2] == width  # [clips, steps, width], not one clip's [steps, points, coordinates]
+
+
+def _is_signed(item: object) -> bool:
     if not isinstance(item, Path):
-        return not isinstance(item, str)
+        return not isinstance(item, str | Line)
     if item == STDIN or item.is_fifo():
         return False
-    if item.is_dir() or item.suffix.lower() in FEATURE_SUFFIXES or is_pickle(item):
-        return True
-    with item.open("rb") as file:
-        return file.read(len(HDF5_MAGIC)) == HDF5_MAGIC
+    has_signed_suffix = item.suffix.lower() in FEATURE_SUFFIXES + VIDEO_SUFFIXES
+    return item.is_dir() or has_signed_suffix or is_pickle(item) or h5py.is_hdf5(item)
 
 
-def read_text_items(items: Sequence[str | Path]) -> Iterator[tuple[str, str]]:
-    lines = [
-        (item, number, line)
-        for item in items
-        for number, line in enumerate(read_lines(item) if isinstance(item, Path) else [item], 1)
-    ]
-    for index, (item, number, line) in enumerate(lines):
-        if len(line) > MAX_CHARACTERS:
-            where = f"{item}, line {number}" if isinstance(item, Path) else f"input {index + 1}"
-            raise UserError(f"{where}: {len(line):,} characters; the limit is {MAX_CHARACTERS:,}; split the sentence")
-        yield str(index), line
-
-
-def videos_in(path: Path) -> dict[str, Video]:
-    """By name: one file, one folder of frames, or all such below a folder."""
-    found = find_videos(path) if path.is_dir() else {path.stem: path} if path.suffix.lower() in VIDEO_SUFFIXES else {}
-    return {name: Video(file) for name, file in found.items()}
-
-
-def read_signed_items(
-    items: Sequence[Any], card: Card, read_videos: Callable[[dict[str, Video]], Iterator[tuple[str, np.ndarray]]]
-) -> Iterator[tuple[str, np.ndarray]]:
-    """Checked clips, before the stride. Files are read one clip at a time."""
-    for index, item in enumerate(items):
-        has_features = (
-            isinstance(item, Path | str) and Path(item).is_dir() and files_in(Path(item), CLIP_SUFFIXES + HDF5_SUFFIXES)
-        )
-        if (
-            isinstance(item, Path | str)
-            and (card.reads_video or not has_features)
-            and (videos := videos_in(Path(item)))
-        ):
-            yield from read_videos(videos)
-        elif card.reads_video:
+def _lines(item: str | Line | Path, number: int, task: Task) -> list[Line]:
+    if isinstance(item, Path):
+        read = read_sentence_file(item, task.source)
+        lines = list(map(Line, read.lines, read.ids) if read.ids else map(Line, read.lines))
+    else:
+        lines = [Line(item) if isinstance(item, str) else item]
+    for row, line in enumerate(lines, 1):
+        if len(line.text) > MAX_CHARACTERS:
+            where = f"{item}, sentence {row}" if isinstance(item, Path) else f"input {number}"
             raise UserError(
-                f"input {index + 1}: this model reads videos, not features; give video files or folders of frames"
+                f"{where}: {len(line.text):,} characters; the limit is {MAX_CHARACTERS:,}; split the sentence"
             )
-        elif isinstance(item, Path | str):
-            with open_features(Path(item), PoseOptions(**card.pose)) as clips:
-                for name, clip in clips.items():
-                    yield name, _checked(clip.load(), clip.where, card)
-        else:
-            with reading(f"input {index + 1}", "array"):
-                yield str(index), _checked(to_array(item), f"input {index + 1}", card)
+    return lines
 
 
-def _checked(clip: np.ndarray, where: str, card: Card) -> np.ndarray:
-    if fault := clip_fault(clip, card.stride) or width_fault(clip.shape, card.feature_width, "the model takes"):
-        raise UserError(f"{where}: {fault[0]}; {fault[1]}")
-    return clip.astype(np.float32, copy=False)
+def _signed(item: object, number: int, card: Card) -> Sequence[Signed]:
+    if isinstance(item, Segment):
+        return [item]
+    if isinstance(item, Path):
+        prefers_features = not card.reads_video and item.is_dir() and files_in(item, CLIP_SUFFIXES + HDF5_SUFFIXES)
+        if not prefers_features and (videos := videos_in(item)):
+            return [Segment(video.path, id=name) for name, video in videos.items()]
+    if card.reads_video:
+        raise UserError(f"input {number}: this model reads videos, not features; give video files or folders of frames")
+    return [FeatureFile(item) if isinstance(item, Path) else HeldClip(item, f"input {number}")]

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,21 +12,24 @@ import torch
 
 from ..data.batching import WINDOW_ROWS, WINDOW_VALUES, BatchLimits
 from ..data.prepared import Split
-from ..data.video import Video
 from ..errors import UserError, import_extra
-from ..extractors.streaming import as_extractor, clean_features
+from ..metrics.protocols import ScoringProtocol, find_protocol
 from ..metrics.scores import Scores
-from ..nn.extractor import Extractor
-from ..nn.runtime import choose_device, tune_process
-from ..saved.card import choose_task, possible_tasks
+from ..metrics.sentences import Sentences
+from ..nn.runtime import choose_device
+from ..saved.compatibility import choose_task, possible_tasks
 from ..saved.model_files import SavedModel, load_model
+from ..search.member import Member
 from ..search.options import Hypothesis
+from ..search.sources import row_count, sources_of
 from ..search.timing import gloss_spans
-from ..search.translator import Member, Translator
-from ..tasks import Task, main_task, stages
+from ..search.translator import Translator
+from ..tasks import Task, stages
 from . import scoring
-from .inputs import Inputs, as_items, is_signed, read_signed_items, read_text_items
+from .clips import Source, read_clips
+from .inputs import Inputs, Parsed, parse_inputs
 from .results import Candidate, Translation
+from .video_reading import VideoReader
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
@@ -54,10 +56,9 @@ class Model:
     """`search` takes the fields of SearchOptions, such as beam, lenpen and nbest."""
 
     def __init__(self, saved: SavedModel, device: torch.device) -> None:
-        tune_process()
         self.card, self._where = saved.card, saved.where
         self.translator = Translator([Member(saved.network().to(device), saved.card)])
-        self._extractor = saved.extractor
+        self._videos = VideoReader(saved, device)
 
     @property
     def tasks(self) -> list[str]:
@@ -71,125 +72,130 @@ class Model:
         """The glosses of each clip."""
         return self.translate(inputs, Task.SIGN2GLOSS, **search)
 
+    def decode(self, inputs: Inputs, task: str | None = None, **options: Any) -> list[Translation]:
+        """Like `translate`, with ids, scores, n-best lists and, for clips, each gloss's time span."""
+        return self._decode_parsed(self._parse(inputs, task), **options)
+
     def score(
         self,
         inputs: Inputs,
         references: scoring.Text,
         task: str | None = None,
         protocol: str | None = None,
+        split: str | None = None,
         **search: Any,
     ) -> Scores:
         """Translate and score, by default with the protocol that the model was validated by."""
-        items = as_items(inputs, self.card.feature_width, task)
-        task = self._task_for(items, task)
-        protocol = protocol or self.card.protocols[stages(task)[-1].target]
-        wanted = scoring.read(references, "references", protocol)
-        results = self.decode(items, task, spans=False, **search)
-        by_id = {result.id: result.text for result in results}
-        # The ids of arrays and lines are only their positions.
-        named = stages(task)[0].signed and all(isinstance(item, Path) for item in items)
-        matched = named and sorted(result.id for result in results) == sorted(wanted.ids or ())
-        hypotheses = by_id if matched else [result.text for result in results]
-        return scoring.score(hypotheses, wanted, protocol)
+        parsed = self._parse(inputs, task)
+        own = self.card.protocols[stages(parsed.task)[-1].target]
+        wanted = scoring.read(references, "references", protocol or own)
+        rules = find_protocol(protocol) if protocol else find_protocol(own).fitted_to(wanted.lines)
+        search["nbest"] = nbest = self.candidates_for(parsed.task, rules, wanted.lines, search)
+        results = self._decode_parsed(parsed, spans=False, **search)
+        candidates = [[each.text for each in result.nbest] for result in results] if nbest > 1 else None
+        return scoring.score(_as_sentences(results, wanted), wanted, rules.name, candidates=candidates, split=split)
 
-    def decode(
+    def candidates_for(
+        self, task: str, protocol: ScoringProtocol, references: list[str], search: dict[str, Any]
+    ) -> int:
+        """How long an n-best list these references' scores need, if the beam is that wide."""
+        wanted = protocol.wants_candidates(references)
+        beam = search.get("beam") or self.translator.options(stages(task)[-1], {}).beam
+        return wanted if wanted <= beam else 1
+
+    def decode_split(self, split: Split, task: str, spans: bool = False, **search: Any) -> list[Translation]:
+        first = stages(task)[0]
+        ids = None if first is Task.MT else split.columns["id"]
+        rows = range(row_count(split, first))
+        sources = (Source(ids[row] if ids else None, sources_of(split, first, [row])[0]) for row in rows)
+        return self._run(self.translator, task, sources, 1, spans and first.signed, search)  # the split has strided
+
+    def _parse(self, inputs: Inputs, task: str | None) -> Parsed:
+        chosen = choose_task(task, [self.card], self._where)  # refuses a model without any task, too
+        return parse_inputs(inputs, task and chosen, self.card)
+
+    def _decode_parsed(
         self,
-        inputs: Inputs,
-        task: str | None = None,
-        *,
+        parsed: Parsed,
         spans: bool = True,
         batch_size: int | None = None,
         progress: Callable[[int], object] | None = None,
         **search: Any,
     ) -> list[Translation]:
-        """Like `translate`, with ids, scores, n-best lists and, for clips, each gloss's time span."""
-        items = as_items(inputs, self.card.feature_width, task)
-        task = self._task_for(items, task)
-        limits = BatchLimits(None, batch_size) if batch_size else None
-        translator = replace(self.translator, limits=limits, progress=progress)
-        if not stages(task)[0].signed:
-            return self._run(translator, task, read_text_items(items), 1, False, search)
-        clips = read_signed_items(items, self.card, self._read_videos)
-        return self._run(translator, task, clips, self.card.stride, spans, search)
-
-    def decode_split(self, split: Split, task: str, spans: bool = False, **search: Any) -> list[Translation]:
-        first = stages(task)[0]
-        count = len(split.mt_sizes) if first is Task.MT else len(split)
-        # A prepared split applies the stride itself.
-        inputs = ((str(row), split.inputs(first, [row])[0]) for row in range(count))
-        return self._run(self.translator, task, inputs, 1, spans and first.signed, search)
+        translator = replace(self.translator, limits=BatchLimits(None, batch_size), progress=progress)
+        if not stages(parsed.task)[0].signed:
+            lines = (Source(line.id, line.text) for line in parsed.lines)
+            return self._run(translator, parsed.task, lines, 1, False, search)
+        clips = read_clips(parsed.signed, self.card.signs, self._videos)
+        return self._run(translator, parsed.task, clips, self.card.signs.stride, spans, search)
 
     def _run(
         self,
         translator: Translator,
         task: str,
-        named: Iterable[tuple[str, Any]],
+        sources: Iterable[Source],
         stride: int,
         spans: bool,
         search: dict[str, Any],
     ) -> list[Translation]:
-        results = []
-        for window in _windows(named):
-            sources = [source[::stride] for _, source in window]
-            found = translator.translate(task, sources, search)
-            decoded = [
-                Translation(name, each[0].text, each[0].score, [Candidate(one.text, one.score) for one in each])
-                for (name, _), each in zip(window, found, strict=True)
-            ]
+        results: list[Translation] = []
+        for window in _windows(sources):
+            contents = [source.content[::stride] if stride > 1 else source.content for source in window]
+            found = translator.translate(task, contents, search)
+            decoded = list(map(_as_translation, window, found))
             if spans and self.card.ctc_task:
-                glosses = self._glosses(task, found, sources)
-                for index, log_probs in translator.emissions(sources):
-                    steps = len(window[index][1])
-                    decoded[index].glosses = gloss_spans(log_probs, glosses[index], self.card.vocabulary, steps, stride)
-            results += decoded
+                glosses = self._glosses(replace(translator, progress=None), task, found, contents)
+                for index, log_probs, clock in translator.emissions(contents):
+                    steps = len(window[index].content)
+                    decoded[index].glosses = gloss_spans(
+                        log_probs, clock, glosses[index], self.card.vocabulary, steps, stride
+                    )
+            results += map(_with_seconds, window, decoded)
         return results
 
-    def _glosses(self, task: str, found: list[list[Hypothesis]], clips: list[np.ndarray]) -> list[str | None]:
+    def _glosses(
+        self, translator: Translator, task: str, found: list[list[Hypothesis]], clips: list[Any]
+    ) -> list[str | None]:
         """The glosses to place in time. None leaves them to the CTC head, which recognises less well."""
         if task == Task.SIGN2TEXT and Task.SIGN2GLOSS in self.card.tasks:
-            task, found = Task.SIGN2GLOSS, self.translator.translate(Task.SIGN2GLOSS, clips, {})
+            task, found = Task.SIGN2GLOSS, translator.translate(Task.SIGN2GLOSS, clips, {})
         return [best.text if task == Task.SIGN2GLOSS else best.glosses for best, *_ in found]
 
-    def _read_videos(self, videos: dict[str, Video]) -> Iterator[tuple[str, np.ndarray]]:
-        if self.card.reads_video:
-            return ((name, self.card.view().read(video, self.card.frame_rate)) for name, video in videos.items())
-        if self._extractor is None:
-            raise UserError(
-                f"{self._where}: reads features, not videos; export it with --extractor, or run `sltunet extract`"
-            )
-        return zip(
-            videos, clean_features(self._extractor_network, self._extractor.card, list(videos.values())), strict=True
+
+def _as_translation(source: Source, found: list[Hypothesis]) -> Translation:
+    return Translation(source.id, found[0].text, found[0].score, [Candidate(each.text, each.score) for each in found])
+
+
+def _with_seconds(source: Source, result: Translation) -> Translation:
+    if (step := source.step_seconds) is None:
+        return result
+
+    def seconds(steps: int) -> float:
+        return round(source.start + steps * step, 3)
+
+    glosses = [
+        replace(span, start_seconds=seconds(span.start), end_seconds=seconds(span.end)) for span in result.glosses
+    ]
+    return replace(result, glosses=glosses, start_seconds=seconds(0), end_seconds=seconds(len(source.content)))
+
+
+def _as_sentences(results: list[Translation], references: Sentences) -> Sentences:
+    texts, ids = [result.text for result in results], [result.id for result in results if result.id is not None]
+    if not ids or references.ids is None:
+        return Sentences(Path("the input"), texts)
+    if len(set(ids)) < len(results):
+        raise UserError(
+            f"not every input has an id of its own, to find it in {references.path}; score one file at a time"
         )
-
-    @cached_property
-    def _extractor_network(self) -> Extractor:
-        assert self._extractor is not None
-        return as_extractor(self._extractor).to(self.translator.members[0].network.device)
-
-    def _task_for(self, items: list[Any], task: str | None) -> str:
-        if task is not None:
-            task = choose_task(task, [self.card], self._where)
-            if stages(task)[0].signed:  # a string can only be a path here
-                items = [Path(item) if isinstance(item, str) else item for item in items]
-        kinds = {is_signed(item) for item in items}
-        if len(kinds) > 1:
-            raise UserError("the inputs mix features and text; give one kind at a time")
-        fitting = [trained for trained in self.card.tasks if kinds <= {trained.signed}]
-        if not fitting or (task and stages(task)[0] not in fitting):
-            given, needed = ("features", "text") if True in kinds else ("text", "features")
-            raise UserError(
-                f"{task or self._where} takes {needed}, but the input is {given}; "
-                f"the model's tasks: {', '.join(self.tasks)}"
-            )
-        return task or main_task(fitting).value
+    return Sentences(Path("the input"), texts, ids, named_by_model=True)
 
 
-def _windows(named: Iterable[tuple[str, Any]]) -> Iterator[list[tuple[str, Any]]]:
+def _windows(sources: Iterable[Source]) -> Iterator[list[Source]]:
     """Runs of inputs that are large enough to batch well, and small enough to hold."""
     window, values = [], 0
-    for name, source in named:
-        window.append((name, source))
-        values += source.size if isinstance(source, np.ndarray) else 0
+    for source in sources:
+        window.append(source)
+        values += source.content.size if isinstance(source.content, np.ndarray) else 0
         if len(window) == WINDOW_ROWS or values >= WINDOW_VALUES:
             yield window
             window, values = [], 0

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from ..errors import Faults, UserError
+from .running import runs_model
 from .shared import PATH, device_option, import_options, take
 
 
@@ -22,6 +23,7 @@ from .shared import PATH, device_option, import_options, take
     "--precision", type=click.Choice(["fp32", "bf16"]), default="fp32", help="bf16 is faster, and rounds more."
 )
 @device_option
+@runs_model
 def extract(
     model: Path,
     videos: Path,
@@ -36,16 +38,15 @@ def extract(
 
     Run it again to resume.
     """
-    from ..api.inputs import videos_in
+    from ..api.video_reading import videos_in
     from ..corpora.annotations import ImportOptions
     from ..corpora.importers import check_ids, import_annotations
     from ..corpora.videos import count_frames, locate_videos
     from ..extractors.streaming import as_extractor
     from ..extractors.writing import write_features
-    from ..nn.runtime import choose_device, tune_process
+    from ..nn.runtime import choose_device
     from ..saved.model_files import load_model
 
-    tune_process()
     saved, found, faults = load_model(model), videos_in(videos), Faults()
     extractor = as_extractor(saved.extractor or saved).to(choose_device(device))
     card = (saved.extractor or saved).card
@@ -56,7 +57,7 @@ def extract(
         rows = import_annotations(table, split, format, options)
         check_ids(rows, faults)
         found = locate_videos(rows, {name: video.path for name, video in found.items()}, videos, faults)
-    count_frames(list(found.values()), card.frame_rate, faults)  # finds most broken files before hours are spent
+    count_frames(list(found.values()), card.signs.frame_rate, faults)  # finds most broken files before hours are spent
     faults.raise_any()
     new = write_features(extractor, card, found, output, given["copies"], given["seed"], given["precision"])
     click.echo(

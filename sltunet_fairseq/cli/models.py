@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from ..errors import UserError
 from ..writing import require_vacant
+from .running import runs_model
 from .shared import PATH
 
 
@@ -13,27 +13,15 @@ from .shared import PATH
 @click.argument("sources", nargs=-1, required=True, type=PATH, metavar="RUN_OR_CHECKPOINTS...")
 @click.argument("model", type=PATH)
 @click.option(
-    "--best", type=click.IntRange(1), help="Of a run, average only this many of the best. [default: all it kept]"
+    "--best", type=click.IntRange(1), help="Of a run, average this many of the best. [default: what is best on dev]"
 )
 @click.option("--extractor", type=PATH, help="The extractor that made its features, so that MODEL can read videos.")
+@runs_model
 def export(sources: tuple[Path, ...], model: Path, best: int | None, extractor: Path | None) -> None:
-    """Average checkpoints into the self-contained folder MODEL."""
-    from ..extractors.streaming import as_extractor
-    from ..saved.model_files import CARD, average, average_run, load_model
+    """Write a run's model, or the average of some checkpoints, as the self-contained folder MODEL."""
+    from ..api import exporting
 
-    require_vacant(model)
-    if len(sources) == 1 and sources[0].is_dir() and not (sources[0] / CARD).exists():
-        averaged, paths = average_run(sources[0], best)
-    else:
-        averaged, paths = average(sources), list(sources)
-    if extractor:
-        averaged.extractor = load_model(extractor)
-        if (width := as_extractor(averaged.extractor).width) != averaged.card.feature_width:
-            raise UserError(
-                f"{extractor} gives features of width {width}, but the model takes {averaged.card.feature_width}"
-            )
-    averaged.write(model)
-    click.echo(f"averaged {', '.join(path.name for path in paths)} into {model}")
+    exporting.export(sources, model, best, extractor, click.echo)
 
 
 @click.command("import-model")
@@ -55,7 +43,7 @@ def import_model(tf_dir: Path, model: Path, vocab: Path, bpe_codes: Path, protoc
 
 
 @click.command("import-extractor")
-@click.argument("arch", type=click.Choice(["smkd", "s3d"]))
+@click.argument("arch", metavar="{smkd,s3d}")
 @click.argument("model", type=PATH)
 @click.option(
     "--weights", help="A Hub id or a file: a backbone, or an SMKD checkpoint. [default: ImageNet's or Kinetics']"

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from .running import runs_model
 from .shared import PATH, device_option
 
 
@@ -14,6 +15,7 @@ from .shared import PATH, device_option
 @click.option("--split", default="dev", show_default=True)
 @click.option("--title", help="The page's heading; say here if the features are simulated.")
 @device_option
+@runs_model
 def report(
     runs: tuple[Path, ...], output: Path, data: Path | None, split: str, title: str | None, device: str | None
 ) -> None:

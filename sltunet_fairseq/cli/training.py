@@ -15,7 +15,7 @@ from .shared import PATH
 @click.option("--no-tune", is_flag=True, help="With quick or cpu, do not tune the search on dev afterwards.")
 @click.argument("flags", nargs=-1, type=click.UNPROCESSED, metavar="[FAIRSEQ FLAGS]")
 def train(data: Path, preset: str, save_dir: Path, no_tune: bool, flags: tuple[str, ...]) -> None:
-    """Print and run a fairseq-train command, then average the best checkpoints into RUN/model.
+    """Print and run a fairseq-train command, then write what is best on dev as RUN/model.
 
     Further flags go to fairseq-train and replace the preset's. Run it again to resume.
     """

@@ -1,16 +1,15 @@
 """Commands that run a trained model."""
 
 import json
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
 
 from ..errors import UserError
-from ..files import STDIN, write_json
+from ..files import STDIN
 from ..tasks import EVAL_TASKS
-from ..writing import replacing
+from .running import runs_model
 from .shared import PATH, device_option
 
 
@@ -27,8 +26,10 @@ from .shared import PATH, device_option
 @click.option(
     "--ctc-weight", type=float, help="For Sign2Gloss: 0 is the decoder, 1 the CTC head. [default: the model's]"
 )
+@click.option("--allow-loops", is_flag=True, default=None, help="Let the same three words stand three times.")
 @click.option("--batch-size", type=click.IntRange(1), help="Inputs at a time, if memory is short.")
 @device_option
+@runs_model
 def translate(
     model: str, inputs: tuple[Path, ...], task: str | None, as_json: bool, device: str | None, **given: Any
 ) -> None:
@@ -43,7 +44,7 @@ def translate(
     with tqdm(unit=" inputs", disable=None, leave=False, delay=1) as bar:
         results = loaded.decode(list(inputs or [STDIN]), task, spans=as_json, progress=bar.update, **options)
     for result in results:
-        print(json.dumps(asdict(result), ensure_ascii=False) if as_json else result.text)
+        print(json.dumps(result.to_json(), ensure_ascii=False) if as_json else result.text)
 
 
 @click.command()
@@ -51,18 +52,18 @@ def translate(
 @click.argument("data", type=PATH)
 @click.option("--only", multiple=True, type=click.Choice(["lenpen", "ctc_weight", "beam"]), help="Tune just this.")
 @device_option
+@runs_model
 def tune(model: Path, data: Path, only: tuple[str, ...], device: str | None) -> None:
     """Tune the length penalty and the CTC weight on DATA's dev split, and store them in MODEL."""
     from ..api import tuning
     from ..data.prepared import Corpus
-    from ..saved.model_files import CARD, load_model
+    from ..saved.model_files import CARD, load_model, rewrite_card
 
     if not (model / CARD).is_file():
         raise UserError(f"{model}: not an exported model; make one with `sltunet export`")
     saved = load_model(model)
     tuning.tune(saved, Corpus(data), click.echo, device, only)
-    with replacing(model / CARD) as scratch:
-        write_json(scratch, saved.card.to_json())
+    rewrite_card(model, saved.card)
 
 
 @click.command("back-translate")
@@ -71,6 +72,7 @@ def tune(model: Path, data: Path, only: tuple[str, ...], device: str | None) -> 
 @click.argument("data", type=PATH)
 @click.argument("new_data", type=PATH)
 @device_option
+@runs_model
 def back_translate(model: str, text: Path, data: Path, new_data: Path, device: str | None) -> None:
     """Write DATA again as NEW_DATA, with extra pairs that MODEL's Text2Gloss makes from the sentences in TEXT."""
     from tqdm import tqdm

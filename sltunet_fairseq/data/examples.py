@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from ..batch import Batch
+from ..batch import Batch, OutputLengths
 from ..errors import UserError
 from ..flags import option, require_at_least, require_rates
 from ..tasks import Task
@@ -39,6 +40,7 @@ class Examples:
     sampling: SamplingConfig
     augmenter: Augmenter | None = None
     min_slots: int = 0
+    output_lengths: OutputLengths = np.asarray
 
     @cached_property
     def usable_rows(self) -> np.ndarray:
@@ -80,22 +82,31 @@ class Examples:
         rng = np.random.default_rng([BATCH_NOISE, *noise]) if noise else None
         rows = [index for index in indices if index < len(self.split)]
         pairs = [index - len(self.split) for index in indices if index >= len(self.split)]
-        written = [side for side in ("gloss", "text") if side in self._sides]
-        sides = self._encode({side: self.split.columns[side] for side in written}, rows, rng)
-        if any(task.signed for task in self.tasks):
-            sides["sign"] = [self._clip(row, rng) for row in rows]
+        written: dict[str, Sequence[str]] = {
+            side: self.split.columns[side] for side in ("gloss", "text") if side in self._sides
+        }
+        sides: dict[str, Sequence[Any]] = {**self._encode(written, rows, rng)}
         served = [self._tasks_of(row) for row in rows]
         members = {task: [at for at, tasks in enumerate(served) if task in tasks] for task in self.tasks}
+        with_clip = [at for at, tasks in enumerate(served) if any(task.signed for task in tasks)]
+        clips = [self._clip(rows[at], rng) for at in with_clip]
+        sides["sign"] = np.searchsorted(with_clip, range(len(rows))).tolist()  # each row's number among the clips
+
         sources = {task: [sides[task.source][at] for at in chosen] for task, chosen in members.items()}
         targets = {task: [sides[task.target][at] for at in chosen] for task, chosen in members.items()}
+        numbers = {task: [rows[at] for at in chosen] for task, chosen in members.items()} | {Task.MT: pairs}
         if pairs:
             sources[Task.MT], targets[Task.MT] = self._encode(self.split.mt, pairs, rng).values()
-        batch = Batch.build(sources, targets, self.min_slots)
+        batch = Batch.build(clips, sources, targets, self.min_slots, self.output_lengths)
+        batch.rows = np.array([number for task in batch.spans for number in numbers[task]])
         if self.ctc_task in batch.spans and "gloss" in sides:
-            glosses = [sides["gloss"][at] for at in members[self.ctc_task]]
             batch.ctc_task = self.ctc_task
-            batch.ctc_labels = [self.vocabulary.ctc_labels(ids) if len(ids) > 1 else ids[:0] for ids in glosses]
+            batch.ctc_labels = [self._ctc_labels(sides["gloss"][at]) for at in members[self.ctc_task]]
         return batch
+
+    def _ctc_labels(self, gloss_ids: np.ndarray) -> np.ndarray:
+        has_glosses = len(gloss_ids) > 1  # besides EOS
+        return self.vocabulary.ctc_labels(gloss_ids) if has_glosses else gloss_ids[:0]
 
     @cached_property
     def _sides(self) -> set[str]:

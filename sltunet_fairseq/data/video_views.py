@@ -1,5 +1,6 @@
 """What an extractor sees of a video: the clean view, or one random draw of its augmentations."""
 
+import copy
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
@@ -91,18 +92,31 @@ class S3dView(VideoView):
         return Draw(_retimed(count, wanted, rng), box, size, jitter=jitter)
 
 
-class VideoStore:
-    """A prepared split's videos, in the place of its features. The model that reads them sets `view`."""
+@dataclass(frozen=True)
+class Footage:
+    """A video in the place of a clip, for models that each read it in their own way."""
 
-    view: VideoView
+    video: Video
+    steps: int  # frames, after the stride
+
+    def __len__(self) -> int:
+        return self.steps
+
+
+class VideoStore:
+    """A prepared split's videos, in the place of its features."""
 
     def __init__(self, entries: list[tuple[str, float | None, float | None, int]], rate: float) -> None:
         self.videos = [Video(Path(path), start, end) for path, start, end, _ in entries]
         self.longest, self.rate = np.array([entry[3] for entry in entries]), rate
+        self.view: VideoView | None = None
 
-    @property
-    def width(self) -> int:
-        return self.view.decoded_size**2  # roughly a frame's bytes, counted as floats
+    def seen_as(self, view: VideoView, rate: float) -> "VideoStore":
+        """A copy that can be read, as one model sees the videos."""
+        seen = copy.copy(self)
+        seen.view, seen.rate = view, rate
+        return seen
 
     def read(self, row: int, rng: np.random.Generator | None = None) -> np.ndarray:
+        assert self.view is not None
         return self.view.read(self.videos[row], self.rate, rng)

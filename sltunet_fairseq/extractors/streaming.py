@@ -100,11 +100,11 @@ def _decode(jobs: Sequence[Job], card: Card, count: int) -> Iterator[tuple[int, 
     view = card.view()
     for index, job in enumerate(jobs):
         try:
-            numbers = job.video.frame_numbers(card.frame_rate)
+            numbers = job.video.frame_numbers(card.signs.frame_rate)
             draws = [
                 view.draw(len(numbers), None if seed is None else np.random.default_rng(seed)) for seed in job.seeds
             ]
-            shown = [numbers[draw.frames][:: card.stride] for draw in draws]
+            shown = [numbers[draw.frames][:: card.signs.stride] for draw in draws]
             needed = np.unique(np.concatenate(shown))
             frames = job.video.frames(needed, view.decoded_size)
             for start in range(0, len(needed), count):

@@ -10,12 +10,14 @@ from ..layout import Layout
 from .dropout import unscaled_dropout
 from .runtime import compute_dtype
 
-HIDDEN = -1e9
+# Added to the scores of keys that may not be seen. Finite, so that a row without a visible key gives no NaN.
+HIDDEN = {torch.float32: -1e9, torch.bfloat16: -1e9, torch.float16: -3e4}
 
 
 def bias_from(visible: Tensor) -> Tensor:
     """[rows, queries, keys] of bool -> [rows, 1, queries, keys], to be added to the scores."""
-    bias = torch.full(visible.shape, HIDDEN, dtype=compute_dtype(visible.device), device=visible.device)
+    dtype = compute_dtype(visible.device)
+    bias = torch.full(visible.shape, HIDDEN[dtype], dtype=dtype, device=visible.device)
     return bias.masked_fill_(visible, 0)[:, None]
 
 

@@ -67,9 +67,7 @@ class CachedDecoding:
 
     def _move_cache(self, sentences: Tensor, capacity: int) -> None:
         layers, _, _, heads, _, head_width = self.cache.shape
-        used, moved = (
-            self.steps * self.beams,
-            self.cache.new_empty(layers, 2, len(sentences), heads, capacity, head_width),
-        )
+        used = self.steps * self.beams
+        moved = self.cache.new_empty(layers, 2, len(sentences), heads, capacity, head_width)
         moved[..., :used, :] = self.cache[..., :used, :].index_select(2, sentences)
         self.cache = moved

@@ -1,5 +1,8 @@
 """Dropout that is cheap on a CPU, where drawing torch's random numbers costs more than the matrix products."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -8,13 +11,24 @@ import torch
 from torch import Tensor
 
 _BITS = {torch.bfloat16: torch.int16, torch.float32: torch.int32}
+_raw_bits = ContextVar("raw_bits", default=True)
+
+
+@contextmanager
+def masks_from_torch() -> Iterator[None]:
+    """Draw masks on a CPU as compiled code and a GPU do, so that results can be compared."""
+    token = _raw_bits.set(False)
+    try:
+        yield
+    finally:
+        _raw_bits.reset(token)
 
 
 def unscaled_dropout(x: Tensor, rate: float) -> Tensor:
     """Zero each element with probability `rate`. The caller scales by 1 / (1 - rate), wherever that is cheapest."""
     if rate == 0:
         return x
-    if x.device.type != "cpu" or x.dtype not in _BITS or torch.compiler.is_compiling():
+    if torch.compiler.is_compiling() or not (x.is_cpu and x.dtype in _BITS and _raw_bits.get()):
         return x * (torch.rand_like(x, dtype=torch.float32) >= rate)
     # Raw random bits, read as floats, need no conversion. Their seed comes from torch, so torch's seed governs them.
     source = np.random.SFC64(int(torch.randint(1 << 62, ())))

@@ -9,9 +9,10 @@ from torch import Tensor
 
 from ..batch import Batch
 from ..errors import UserError
-from .network import Network, Output
+from .network import Clock, Network, Output
 
 FRAMES_PER_STEP = 4
+CLOCK = Clock(FRAMES_PER_STEP)
 
 
 def torchvision_models() -> Any:

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from .config import SltunetConfig
 from .linear import Linear
+from .runtime import wide_range
 
 
 def neighbours(lengths: np.ndarray, kernel: int, device: torch.device) -> Tensor:
@@ -30,10 +31,25 @@ class Projection(nn.Module):
         self.project = Linear(feature_width, width)
 
     def projected(self, features: Tensor) -> Tensor:
-        return self.project((features - self.mean) / self.deviation)
+        with wide_range(features.device):
+            return self.project((features - self.mean) / self.deviation)
 
 
-class FrontEnd(Projection):
+class FrontEnd(nn.Module):
+    """From clips that lie end to end, [steps, feature width], to [output steps, model width]."""
+
+    step = 1  # input steps for each output step
+
+    def output_lengths(self, lengths: np.ndarray) -> np.ndarray:
+        return -(-lengths // self.step)
+
+    def forward(self, frames: Tensor, lengths: np.ndarray) -> Tensor:
+        raise NotImplementedError
+
+
+class LinearFrontEnd(Projection, FrontEnd):
+    """The paper's, optionally with a convolution over time."""
+
     def __init__(self, feature_width: int, config: SltunetConfig) -> None:
         super().__init__(feature_width, config.embed_dim)
         self.kernel = config.temporal_kernel
@@ -42,6 +58,8 @@ class FrontEnd(Projection):
 
     def forward(self, frames: Tensor, lengths: np.ndarray) -> Tensor:
         x = self.projected(frames)
-        if self.kernel:
-            x = x + self.convolve(F.embedding(neighbours(lengths, self.kernel, x.device), x.relu()).flatten(1))
-        return x
+        if not self.kernel:
+            return x
+        windows = F.embedding(neighbours(lengths, self.kernel, x.device), x.relu()).flatten(1)
+        with wide_range(x.device):
+            return x + self.convolve(windows)

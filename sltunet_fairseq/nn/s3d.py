@@ -9,7 +9,7 @@ from torch import Tensor
 from ..batch import Batch
 from ..errors import UserError
 from ..flags import option, require_choice, training_option
-from .extractor import FRAMES_PER_STEP, Extractor, torchvision_models
+from .extractor import CLOCK, FRAMES_PER_STEP, Extractor, torchvision_models
 from .network import Emissions, Sizes
 from .visual_head import HeadConfig, VisualHead
 
@@ -51,7 +51,7 @@ class S3d(Extractor):
 
     def emissions(self, batch: Batch) -> Emissions:
         clips, lengths = self.features(batch)
-        return Emissions(self.head(torch.cat(clips), lengths)[1], lengths)
+        return Emissions(self.head(torch.cat(clips), lengths)[1], lengths, CLOCK)
 
     def _clip_features(self, frames: Tensor) -> Tensor:
         if not len(frames):

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from ..errors import UserError, import_extra
 from ..layout import Layout
 from .dropout import dropout
-from .linear import Linear
 
 FAMILIES = ("mbart", "t5", "mt5", "umt5")
 TEXT_TABLES = ("shared.weight", "embed_tokens.weight", "lm_head.weight")  # the weights with a row for each unit
@@ -45,7 +44,8 @@ class PretrainedTranslator(nn.Module):
         if description["own_output"]:
             self.model.lm_head.weight = nn.Parameter(self.model.lm_head.weight.detach().clone())
         for module in self.model.modules():
-            module.__class__ = {nn.Linear: Linear, nn.Dropout: _CheapDropout}.get(type(module), type(module))
+            if type(module) is nn.Dropout:
+                module.__class__ = _CheapDropout
 
     def forward(self, source: Tensor, source_layout: Layout, targets: Tensor, target_layout: Layout) -> Tensor:
         """Logits [target tokens, vocabulary] from input vectors [source tokens, width]."""

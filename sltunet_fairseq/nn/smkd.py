@@ -9,7 +9,7 @@ from torch.nn.utils.rnn import pack_sequence, unpack_sequence
 
 from ..batch import Batch
 from ..flags import option, require_at_least, require_choice, training_option
-from .extractor import FRAMES_PER_STEP, Extractor, torchvision_models
+from .extractor import CLOCK, FRAMES_PER_STEP, Extractor, torchvision_models
 from .network import Emissions, Output, Sizes
 
 KERNEL, LEFT_FRAMES = 5, 6
@@ -38,7 +38,6 @@ class Smkd(Extractor):
         self.backbone = getattr(torchvision_models(), config.resnet)()
         for name in ("fc", *(f"layer{stage + 1}" for stage in range(config.resnet_stages, 4))):
             setattr(self.backbone, name, nn.Identity())
-        self.backbone.to(memory_format=torch.channels_last)
         self.convolutions = nn.ModuleList(
             nn.Conv1d(size, width, KERNEL) for size in (32 << config.resnet_stages, width)
         )
@@ -47,6 +46,7 @@ class Smkd(Extractor):
         self.classifier = nn.Parameter(nn.init.xavier_uniform_(torch.empty(sizes.glosses + 1, width), gain=2**0.5))
 
     def per_frame(self, frames: Tensor) -> Tensor:
+        # The frames are channels-last, which is fast. The weights are not: fairseq cannot all-reduce such gradients.
         return self.backbone(frames.permute(0, 3, 1, 2).float().div_(127.5).sub_(1))
 
     def over_time(self, clips: list[Tensor]) -> list[Tensor]:
@@ -66,7 +66,9 @@ class Smkd(Extractor):
                 self.lstm(pack_sequence([clip.float() for clip in clips], enforce_sorted=False))[0]
             )
         classes = F.normalize(self.classifier, dim=1)
-        teacher, student = (Emissions(F.linear(torch.cat(states), classes), lengths) for states in (recurrent, clips))
+        teacher, student = (
+            Emissions(F.linear(torch.cat(states), classes), lengths, CLOCK) for states in (recurrent, clips)
+        )
         return Output(None, teacher, student)
 
     def emissions(self, batch: Batch) -> Emissions:

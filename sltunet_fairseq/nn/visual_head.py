@@ -46,10 +46,8 @@ class VisualHead(Projection):
         x = self.batch_norm(self.projected(features).float()).relu()
         x = dropout(x + self.positions[Layout.padded(lengths, x.device).position], rate)
         around = neighbours(lengths, KERNEL, x.device)
-        inside = (
-            around
-            == torch.arange(len(x), device=x.device)[:, None] + torch.arange(KERNEL, device=x.device) - KERNEL // 2
-        )
+        wanted = torch.arange(len(x), device=x.device)[:, None] + torch.arange(KERNEL, device=x.device) - KERNEL // 2
+        inside = around == wanted  # beyond a clip's edge the convolutions see zeros
 
         def window(steps: Tensor) -> Tensor:
             return (F.embedding(around, steps) * inside[:, :, None].to(steps.dtype)).flatten(1)

@@ -36,6 +36,7 @@ class VlTransfer(Network):
     """Stage 1 has the head alone, stage 2 the translator and the gloss table, stage 3 all, with the mapper."""
 
     decodes_glosses = False
+    fits_fp16 = False  # T5's activations overflow in it
 
     def __init__(self, config: VlTransferConfig, sizes: Sizes) -> None:
         super().__init__()
@@ -44,8 +45,8 @@ class VlTransfer(Network):
         require_choice("mapper", config.mapper, ("representation", "probabilities"))
         self.config, self.ctc = config, sizes.ctc
         self.unit_tables = {"head.classifier.weight": "gloss", "head.classifier.bias": "gloss", "gloss_table": "gloss"}
-        if sizes.feature_width:
-            self.head = VisualHead(sizes.feature_width, config, sizes.glosses + 1)
+        if sizes.signs.width:
+            self.head = VisualHead(sizes.signs.width, config, sizes.glosses + 1)
         if not sizes.translator:
             return
         self.translator = PretrainedTranslator(sizes.translator, config.dropout, config.attention_dropout)
@@ -56,9 +57,9 @@ class VlTransfer(Network):
         self.unit_tables |= dict.fromkeys(tables, "text")
         for table in (self.gloss_table, model.get_input_embeddings().weight, model.get_output_embeddings().weight):
             table.requires_grad_(not config.freeze_embeddings)
-        if sizes.feature_width and config.mapper == "representation":
+        if sizes.signs.width and config.mapper == "representation":
             self.mapper: nn.Module = nn.Sequential(Linear(config.head_dim, width), nn.ReLU(), Linear(width, width))
-        elif sizes.feature_width:
+        elif sizes.signs.width:
             self.mapper = nn.Sequential(nn.Softmax(1), Linear(sizes.glosses + 1, width, bias=False))
 
     def forward(self, batch: Batch) -> Output:
@@ -89,13 +90,10 @@ class VlTransfer(Network):
             content = self.mapper(representation if self.config.mapper == "representation" else logits).float()
             lengths, emissions = batch.clip_lengths, Emissions(logits, batch.clip_lengths)
         else:
-            content, lengths = (
-                F.embedding(batch.tokens[batch.tokens != EOS], self.gloss_table),
-                batch.source.lengths - 2,
-            )
-        ends = np.repeat(np.cumsum(lengths), len(self.suffix))
-        index = np.insert(
-            np.arange(len(content)), ends, len(content) + np.tile(np.arange(len(self.suffix)), len(lengths))
-        )
+            content = F.embedding(batch.tokens[batch.tokens != EOS], self.gloss_table)
+            lengths = batch.source.lengths - 2  # without the tag and EOS
+        suffix_rows = len(content) + np.arange(len(self.suffix))
+        sentence_ends = np.repeat(np.cumsum(lengths), len(self.suffix))
+        index = np.insert(np.arange(len(content)), sentence_ends, np.tile(suffix_rows, len(lengths)))
         vectors = torch.cat([content, self.gloss_table[self.suffix]])[torch.from_numpy(index).to(self.device)]
         return vectors * vectors.size(1) ** 0.5, Layout.padded(lengths + len(self.suffix), self.device), emissions

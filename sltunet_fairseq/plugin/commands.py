@@ -7,14 +7,16 @@ from collections.abc import Sequence
 from fairseq import options
 from fairseq_cli import train
 
+from . import launch
+
 
 def run_training(arguments: Sequence[str]) -> bool:
     """Returns whether this process is the one that wrote the checkpoints."""
     sys.argv = ["fairseq-train", *arguments]
-    args = options.parse_args_and_arch(options.get_training_parser())
+    flags = options.parse_args_and_arch(options.get_training_parser())
     try:
         train.cli_main()
     except SystemExit as stop:
         if stop.code:
             raise
-    return not args.no_save and not args.distributed_rank and os.environ.get("RANK", "0") == "0"
+    return not flags.no_save and launch.plan(flags, os.environ, launch.visible_gpus(flags.cpu)).writes

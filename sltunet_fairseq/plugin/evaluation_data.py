@@ -4,6 +4,7 @@ Sorting by length and batching happen inside a window, in the search.
 """
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,9 +16,11 @@ from torch.nn.utils.rnn import pad_sequence
 
 from ..data.batching import WINDOW_ROWS, WINDOW_VALUES, BatchLimits
 from ..data.prepared import Split
-from ..tasks import Task, stages
+from ..data.store import FeatureStore
+from ..search.sources import row_count, sources_of
+from ..tasks import stages
 from ..text.vocabulary import PAD
-from .dictionary import TextDictionary
+from .dictionary import spell_all
 from .training_data import IDLE, Sample
 
 
@@ -33,32 +36,43 @@ class Window:
 
 
 class EvaluationData(FairseqDataset):
-    def __init__(self, split: Split, task: str, dictionary: TextDictionary) -> None:
-        self.split, self.dictionary = split, dictionary
+    def __init__(self, split: Split, task: str, readers: int = 0) -> None:
+        """`readers` are the threads that read clips."""
+        self.split, self.readers = split, readers
         self.first, self.last = stages(task)[0], stages(task)[-1]
         split.require(self.first.source, task)
 
     def __len__(self) -> int:
-        return len(self.split.mt_sizes) if self.first is Task.MT else len(self.split)
+        return row_count(self.split, self.first)
 
-    def windows(self, shards: int) -> list[list[int]]:
-        features = self.split.features if self.first.signed else None
-        values = features.longest * features.width if features else np.ones(len(self), dtype=np.int64)
-        limits = BatchLimits(WINDOW_VALUES, min(WINDOW_ROWS, -(-len(self) // shards)))
-        return [window.tolist() for window in limits.packed(np.arange(len(self)), values)]
+    def windows(self, shard: slice) -> list[list[int]]:
+        """Every shard has as many, some of which may be empty: else a process would wait for ever."""
+        values = np.ones(len(self), dtype=np.int64)
+        if self.first.signed and isinstance(store := self.split.features, FeatureStore):
+            values = store.longest * store.width
+        limits = BatchLimits(WINDOW_VALUES, WINDOW_ROWS)
+        by_shard = [limits.packed(rows, values) for rows in np.array_split(np.arange(len(self)), shard.step)]
+        own = [window.tolist() for window in by_shard[shard.start]]
+        return own + [[]] * (max(map(len, by_shard)) - len(own))
 
     def sample(self, rows: list[int], limits: BatchLimits) -> Sample:
         lines = self.split.references(self.last)
         references = [lines[row] for row in rows] if lines is not None else None
-        inputs = self.split.inputs(self.first, rows)
+        inputs = self._read(rows)
         shown = [self.split.columns["id"][row] for row in rows] if self.first.signed else inputs
         return {
             "id": torch.tensor(rows),
             "indices": np.array(rows),
             "window": Window(self.split, rows, inputs, references, limits),
-            "net_input": {"src_tokens": self.dictionary.spell_all(shown)},
-            "target": None if references is None else self.dictionary.spell_all(references),
+            "net_input": {"src_tokens": spell_all(shown)},
+            "target": None if references is None else spell_all(references),
         }
+
+    def _read(self, rows: list[int]) -> list[Any]:
+        if not (self.readers and self.first.signed):
+            return sources_of(self.split, self.first, rows)
+        with ThreadPoolExecutor(self.readers) as threads:
+            return list(threads.map(lambda row: sources_of(self.split, self.first, [row])[0], rows))
 
 
 class TypedLines(FairseqDataset):
@@ -70,7 +84,7 @@ class TypedLines(FairseqDataset):
     def __len__(self) -> int:
         return len(self.spelled)
 
-    def windows(self, shards: int) -> list[list[int]]:
+    def windows(self, shard: slice) -> list[list[int]]:
         return [list(range(len(self)))]
 
     def sample(self, rows: list[int], limits: BatchLimits) -> Sample:
@@ -82,13 +96,11 @@ class EvaluationEpochs(EpochBatchIterating):
     first_batch = IDLE
 
     def __init__(self, data: EvaluationData | TypedLines, limits: BatchLimits, shard: slice) -> None:
-        windows = data.windows(shard.step)
-        self.data, self.limits, self.windows = data, limits, (windows + [[]] * (-len(windows) % shard.step))[shard]
+        self.data, self.limits, self.windows = data, limits, data.windows(shard)
 
     def __len__(self) -> int:
         return len(self.windows)
 
     def next_epoch_itr(self, **_: object) -> CountingIterator:
-        return CountingIterator(
-            (self.data.sample(rows, self.limits) if rows else IDLE for rows in self.windows), total=len(self)
-        )
+        samples = (self.data.sample(rows, self.limits) if rows else IDLE for rows in self.windows)
+        return CountingIterator(samples, total=len(self))

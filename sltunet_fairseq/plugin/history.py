@@ -1,9 +1,9 @@
 """The loss curves and dev scores that a checkpoint carries, for `sltunet report`."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
-from ..nn.objective import TERMS
 from .criterion import Log, total
 
 MAX_POINTS = 400
@@ -14,11 +14,11 @@ class History:
         self.interval = max(1, max_update // MAX_POINTS) if max_update else 100
         self._sums: Counter[str] = Counter()
 
-    def add(self, logs: list[Log], update: int) -> list[dict[str, Any]]:
+    def add(self, logs: list[Log], terms: Sequence[str], update: int) -> list[dict[str, Any]]:
         """The entry that this update completes, if any."""
-        self._sums.update({key: total(logs, key) for term in TERMS for key in (term, f"{term}_count")})
+        self._sums.update({key: total(logs, key) for term in terms for key in (term, f"{term}_count")})
         if update % self.interval:
             return []
         sums, self._sums = self._sums, Counter()
-        losses = {term: round(sums[term] / sums[f"{term}_count"], 4) for term in TERMS if sums[f"{term}_count"]}
+        losses = {term: round(sums[term] / sums[f"{term}_count"], 4) for term in terms if sums[f"{term}_count"]}
         return [{"update": update, "losses": losses}]

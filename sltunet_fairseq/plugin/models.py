@@ -1,14 +1,19 @@
 """fairseq's view of a network."""
 
+from argparse import Namespace
 from dataclasses import make_dataclass
 from typing import Any, Self
 
+from fairseq import utils
 from fairseq.dataclass import FairseqDataclass
-from fairseq.models import BaseFairseqModel, register_model
+from fairseq.models import ARCH_CONFIG_REGISTRY, ARCH_MODEL_NAME_REGISTRY, BaseFairseqModel, register_model
 
+from ..data.prepared import Corpus
 from ..errors import UserError
+from ..flags import Flags
 from ..nn.network import Network
-from ..saved.card import ARCHITECTURES, Card
+from ..saved.architectures import Architecture, find_architecture, watch_architectures
+from ..saved.card import Card
 from .optimizer import PEAK_RATE
 
 
@@ -41,9 +46,24 @@ class FairseqNetwork(BaseFairseqModel):
         self.eval()
 
 
-for _name, (_config, _) in ARCHITECTURES.items():
-    _flags = make_dataclass(
-        f"{_config.__name__}Flags", [], bases=(FairseqDataclass, _config), namespace={"__module__": __name__}
-    )
-    globals()[_flags.__name__] = _flags  # so that a configuration can be pickled for spawned processes
-    register_model(_name, dataclass=_flags)(type(f"{_config.__name__}Model", (FairseqNetwork,), {}))
+def architecture_of(arch: str) -> Architecture:
+    """`arch` may also be a size that fairseq's `register_model_architecture` has named."""
+    return find_architecture(ARCH_MODEL_NAME_REGISTRY.get(arch, arch))
+
+
+def architecture_flags(arch: str, user_dir: str | None, preset: str, corpus: Corpus) -> Flags:
+    """An architecture's part of a preset, without what a named size sets itself."""
+    utils.import_user_module(Namespace(user_dir=user_dir))
+    flags, size = architecture_of(arch).preset_flags(preset, corpus), Namespace()
+    ARCH_CONFIG_REGISTRY[arch](size)
+    return {name: value for name, value in flags.items() if name not in size}
+
+
+def _register_with_fairseq(architecture: Architecture) -> None:
+    name = f"{architecture.name}_flags"
+    flags = make_dataclass(name, [], bases=(FairseqDataclass, architecture.config), module=__name__)
+    globals()[name] = flags  # so that a configuration can be pickled for spawned processes
+    register_model(architecture.name, dataclass=flags)(type(f"{architecture.name}_model", (FairseqNetwork,), {}))
+
+
+watch_architectures(_register_with_fairseq)

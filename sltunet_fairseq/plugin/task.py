@@ -3,6 +3,7 @@
 import logging
 from argparse import ArgumentParser
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,42 +11,32 @@ import torch
 from fairseq.tasks import FairseqTask, register_task
 from torch import Tensor
 
-from ..data.augment import AugmentConfig, Augmenter
 from ..data.batching import BatchLimits
-from ..data.examples import Examples, SamplingConfig
-from ..data.prepared import Corpus, Split
+from ..data.prepared import Corpus
 from ..errors import UserError
-from ..flags import pick, require_choice
+from ..flags import require_choice
 from ..limits import MAX_CHARACTERS
-from ..metrics.protocols import find_protocol
 from ..nn import runtime
-from ..saved.card import Card, choose_task
-from ..search.options import SearchOptions
-from ..search.translator import Member, Translator
-from ..tasks import EVAL_TASKS, Task, stages
-from . import task_config, train_step
-from .building import build_new, training_tasks
-from .criterion import EMPTY_LOG, Log, SltunetCriterion
-from .dictionary import TextDictionary
-from .evaluation_data import EvaluationData, EvaluationEpochs, TypedLines, Window
-from .generator import Generator, given_options, to_fairseq
-from .history import History
+from ..saved.card import Card
+from ..tasks import EVAL_TASKS, Task
+from . import task_config
+from .building import build_new
+from .criterion import Log, SltunetCriterion
+from .dictionary import TextDictionary, spell
+from .evaluation_data import EvaluationData, EvaluationEpochs, TypedLines
+from .generator import Generator, ProtocolScorer, build_generator, protocol_for_scoring
 from .models import FairseqNetwork
+from .task_setup import Setup
+from .train_step import Training
 from .training_data import Sample, TrainingData, TrainingEpochs
-from .validation import DevScore
+from .validation import Validation
 
 logger = logging.getLogger(__name__)
-
-GPU_SLOTS = 128  # attention kernels work in tiles of this size
 
 
 @register_task("sltunet", dataclass=task_config.TaskConfig)
 class SltunetTask(FairseqTask):
-    models: Sequence[FairseqNetwork]
-    card: Card  # of the model that writes the output
-    trained_tasks: list[Task]
-    eval_task: str
-    dev_score: DevScore
+    setup: Setup  # once the models are known
 
     @classmethod
     def add_args(cls, parser: ArgumentParser) -> None:
@@ -55,20 +46,16 @@ class SltunetTask(FairseqTask):
     def __init__(self, cfg: Any, **_: object) -> None:
         super().__init__(cfg)
         self.root = cfg._get_root()
-        task_config.adapt(self.root, cfg)
-        require_choice("precision", cfg.precision, runtime.PRECISIONS)
-        require_choice("compile", cfg.compile, ("auto", "on", "off"))
+        require_choice("precision", cfg.precision, (runtime.AUTO, *runtime.DTYPES))
+        require_choice("compile", cfg.compile, (runtime.AUTO, "on", "off"))
         require_choice("eval_task", cfg.eval_task or Task.MT, EVAL_TASKS)
+        self._asked_half = task_config.take_half_flags(self.root)
+        task_config.adapt(self.root)
         runtime.tune_process()
         self.corpus = Corpus(Path(cfg.data))
-        self.sampling = pick(SamplingConfig, cfg)
-        self.sampling.check()
-        self.precision: str = cfg.precision
-        self.history = History(self.root.optimization.max_update)
+        self.dictionary = TextDictionary(self)
         self._saved_card: Card | None = None
         self._epochs: TrainingEpochs | None = None
-        self._compile: str = cfg.compile
-        self.dictionary = TextDictionary()
 
     @property
     def source_dictionary(self) -> TextDictionary:
@@ -76,43 +63,22 @@ class SltunetTask(FairseqTask):
 
     target_dictionary = source_dictionary
 
-    def adopt(self, models: Sequence[FairseqNetwork]) -> None:
-        """Settle all that depends on the models."""
-        for model in models:
-            model.card.open(self.corpus, model.where)
-        self.models, cards = models, [model.card for model in models]
-        self.eval_task = choose_task(self.cfg.eval_task, cards, ":".join(model.where for model in models))
-        last = stages(self.eval_task)[-1]
-        self.card = card = next(card for card in cards if last in card.tasks)
-        side = last.target
-        protocol = find_protocol(self.cfg.protocol or self.corpus.protocols[side])
-        self.dictionary.vocabulary, self.dictionary.side, self.dictionary.protocol = card.vocabulary, side, protocol
-        self.dev_score = DevScore(protocol)
-
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> FairseqNetwork:
-        if from_checkpoint and self._saved_card:
-            model = FairseqNetwork(self._saved_card.build(), self._saved_card, "the checkpoint")
-            self.trained_tasks = self._saved_card.tasks[: None if self._saved_card.arch == "sltunet" else 1]
+        if from_checkpoint and (card := self._saved_card):
+            model = FairseqNetwork(card.build(), card, "the checkpoint")
+            tasks = card.architecture.training_tasks([], card.tasks) if card.architecture.one_task_of else card.tasks
         else:
-            if self.root.criterion._name != "sltunet_ctc":
-                raise UserError("--task sltunet needs --criterion sltunet_ctc")
-            self.trained_tasks = training_tasks(cfg._name, self.cfg, self.corpus)
-            model = build_new(
-                cfg, self.cfg, self.corpus, self.trained_tasks, with_ctc=self.root.criterion.ctc_weight > 0
-            )
-        self.adopt([model])
+            model, tasks = build_new(self.root, self.corpus)
+        self.setup = Setup.of([model], self.corpus, self.root, tasks)
+        self.training = Training(model.network, self.setup, self.corpus, self.root)
         if not from_checkpoint:
-            task_config.choose_checkpoint_metric(self.root, self.dev_score.name)
-            logger.info(
-                "training %s; validating %s (%s)",
-                ", ".join(self.trained_tasks),
-                self.eval_task,
-                self.dev_score.protocol.signature,
-            )
+            task_config.choose_checkpoint_metric(self.root, self.setup.protocol)
+            validated = f"{self.setup.eval_task} ({self.setup.protocol.signature})"
+            logger.info("training %s in %s; validating %s", ", ".join(tasks), self.training.precision, validated)
         return model
 
     def state_dict(self) -> dict[str, Any]:
-        return {"card": self.card.to_json()}
+        return {"card": self.setup.card.to_json()}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self._saved_card = Card.from_json(state_dict.get("card"), "the checkpoint")
@@ -123,17 +89,17 @@ class SltunetTask(FairseqTask):
     # Data
 
     def load_dataset(self, split: str, **kwargs: Any) -> None:
+        # fairseq does not say what a split is for, but each of its callers passes other keywords.
+        for_training, for_validation = "data_selector" in kwargs, "combine" in kwargs
         data = self.corpus.split(split)
-        if "data_selector" in kwargs:  # only the trainer passes this, for the split that it trains on
-            augmenting = pick(AugmentConfig, self.cfg)
-            augmenter = Augmenter(augmenting, self.corpus.statistics()[1]) if self.card.feature_width else None
-            self.datasets[split] = TrainingData(self._examples(data, self.trained_tasks, augmenter))
+        if for_training:
+            self.datasets[split] = TrainingData(self.training.augmented_examples(data))
             return
-        self.datasets[split] = dataset = EvaluationData(data, self.eval_task, self.dictionary)
-        if references := data.references(dataset.last):
-            self.dev_score.protocol.require_fit(references, data.where)
-        elif "combine" in kwargs:  # validation, which unlike generation cannot do without references
-            data.require(dataset.last.target, "validation")
+        self.datasets[split] = EvaluationData(data, self.setup.eval_task, self.root.dataset.num_workers)
+        if references := data.references(self.setup.last_stage):
+            self.setup.protocol.require_fit(references, data.where)
+        elif for_validation:  # which unlike generation cannot do without references
+            data.require(self.setup.last_stage.target, "validation")
 
     def get_batch_iterator(
         self,
@@ -150,93 +116,80 @@ class SltunetTask(FairseqTask):
         if any(limit is not None and limit < 1 for limit in (max_tokens, max_sentences)):
             raise UserError("--max-tokens and --batch-size must be at least 1")
         limits, shard = BatchLimits(max_tokens, max_sentences), slice(shard_id, None, num_shards)
-        if not isinstance(dataset, TrainingData):
-            # fairseq-generate counts every GPU as a shard but runs one process, which would skip sentences.
-            return EvaluationEpochs(dataset, limits, shard if torch.distributed.is_initialized() else slice(0, None, 1))
-        if self._epochs is None:
-            self._epochs = TrainingEpochs(dataset, limits, seed, shard, num_workers, epoch)
-        return self._epochs
-
-    def _examples(self, split: Split, tasks: list[Task], augmenter: Augmenter | None = None) -> Examples:
-        slots = GPU_SLOTS if runtime.default_device(self.root.common.cpu).type == "cuda" else 0
-        return Examples(split, self.card.vocabulary, tasks, self.card.ctc_task, self.sampling, augmenter, slots)
+        if isinstance(dataset, TrainingData):
+            if self._epochs is None:
+                self._epochs = TrainingEpochs(dataset, limits, seed, shard, num_workers, epoch)
+            return self._epochs
+        if not torch.distributed.is_initialized():
+            # fairseq-generate passes its number of GPUs here, though it runs one process, and not --num-shards.
+            shard = slice(self.root.dataset.shard_id, None, self.root.dataset.num_shards)
+            if not 0 <= shard.start < shard.step <= len(dataset):
+                raise UserError(f"--shard-id must lie below --num-shards, and that be at most {len(dataset):,}")
+        return EvaluationEpochs(dataset, limits, shard)
 
     # Training
 
     def train_step(
-        self, sample: Sample, model: Any, criterion: SltunetCriterion, optimizer: Any, update_num: int, **_: object
+        self, sample: Sample, model: Any, criterion: SltunetCriterion, optimizer: Any, **_: object
     ) -> tuple[Tensor, int, Log]:
         assert self._epochs is not None
-        if self._compile == "on" or (self._compile == "auto" and model.network.device.type == "cuda"):
-            model.network.compile_layers()
-            criterion.objective.compile()
-        self._compile, self.card.updates = "off", update_num + 1
-        return train_step.train(sample, model, criterion, optimizer, self.precision, self._epochs.data.examples)
+        return self.training.step(sample, model, criterion, optimizer, self._epochs.data.examples)
+
+    def optimizer_step(self, optimizer: Any, model: Any, update_num: int) -> None:
+        optimizer.step()
+        self.setup.card.updates = update_num + 1
+
+    @cached_property
+    def validation(self) -> Validation:
+        return Validation(self.setup, self.training, self.root)
+
+    def begin_valid_epoch(self, epoch: int, model: Any) -> None:
+        self.validation.begin()
 
     def valid_step(self, sample: Sample, model: Any, criterion: SltunetCriterion) -> tuple[Tensor, int, Log]:
-        if not len(sample["indices"]):
-            return torch.zeros(()), 0, EMPTY_LOG | self.dev_score.log()
-        window: Window = sample["window"]
-        model.eval()
-        is_mt = self.eval_task == Task.MT
-        tasks = [task for task in self.trained_tasks if task in window.split.tasks and (task is Task.MT) == is_mt]
-        log = train_step.dev_losses(window, self._examples(window.split, tasks), model, criterion, self.precision)
-        options = {"beam": self.cfg.valid_beam, "lenpen": self.cfg.valid_lenpen}
-        # The search chooses its own batches: those of training, times the beam, might not fit.
-        found = _translator([model]).translate(self.eval_task, window.inputs, options)
-        log |= self.dev_score.log([best.text for best, *_ in found], window.references or ())
+        log = self.validation.step(sample, model, criterion)
         return torch.tensor(log["loss"]), log["nsentences"], log
 
     def reduce_metrics(self, logging_outputs: list[Log], criterion: SltunetCriterion) -> None:
         super().reduce_metrics(logging_outputs, criterion)
-        if self.dev_score.keys[0] in logging_outputs[0]:
-            self.dev_score.reduce(logging_outputs)
+        if self.validation.wrote(logging_outputs[0]):
+            self.validation.reduce(logging_outputs)
         else:
-            self.card.history += self.history.add(logging_outputs, self.card.updates)
+            self.training.record(logging_outputs, criterion)
 
     def post_validate(self, model: FairseqNetwork, stats: dict[str, Any], aggregated: object) -> None:
-        name = self.dev_score.name
-        self.card.history.append({"update": self.card.updates, "task": self.eval_task, "dev": {name: stats[name]}})
+        self.validation.finish(stats)
 
     # Generation
 
     def build_generator(self, models: Sequence[FairseqNetwork], args: Any, **_: object) -> Generator:
-        if self.root.get("bpe") or self.root.get("tokenizer"):
-            raise UserError("--bpe and --tokenizer are not needed: input and output are plain text; leave them out")
-        given = given_options(args, self.cfg)
-        # fairseq prints this beside the score.
-        args.beam = SearchOptions(**{**self.card.search.get(stages(self.eval_task)[-1], {}), **given}).beam
-        return Generator(given)
+        precision = task_config.search_precision(self.root, self._asked_half)
+        self._generator = build_generator(models, self.setup, self.root, precision)
+        return self._generator
+
+    def build_scorer(self, scoring: str) -> ProtocolScorer:
+        protocol, dataset = protocol_for_scoring(scoring, self.setup.protocol, self.corpus), self._generated_data()
+        references = dataset.split.references(self.setup.last_stage) or ()
+        protocol.require_fit(references, dataset.split.where)
+        self._generator.ask_for_candidates(protocol.wants_candidates(references))
+        return ProtocolScorer(protocol, self._generator)
+
+    def _generated_data(self) -> EvaluationData:
+        return self.dataset(self.root.dataset.gen_subset)
 
     def inference_step(
         self, generator: Generator, models: Sequence[FairseqNetwork], sample: Sample, **_: object
     ) -> list[Any]:
         if "window" in sample:
-            inputs, limits = sample["window"].inputs, sample["window"].limits
-        else:
-            inputs, limits = [self.dictionary.string(row) for row in sample["net_input"]["src_tokens"]], None
-        limits = None if limits == BatchLimits(task_config.GENERATE_MAX_TOKENS) else limits
-        precision = "bf16" if self.precision == "bf16" else "fp32"
-        found = _translator(models, limits, precision).translate(self.eval_task, inputs, generator.options)
-        return [[to_fairseq(hypothesis) for hypothesis in hypotheses] for hypotheses in found]
+            return generator.run(sample["window"].inputs, sample["window"].references)
+        return generator.run([self.dictionary.string(row) for row in sample["net_input"]["src_tokens"]], None)
 
     def get_interactive_tokens_and_lengths(
         self, lines: list[str], encode_fn: Callable[[str], str]
     ) -> tuple[list[Tensor], list[int]]:
-        if stages(self.eval_task)[0].signed:
-            if self.cfg.eval_task:
-                raise UserError(
-                    f"fairseq-interactive reads text, not features; use `sltunet translate` for {self.eval_task}"
-                )
-            self.cfg.eval_task = Task.GLOSS2TEXT.value
-            self.adopt(self.models)
         if max(map(len, lines)) > MAX_CHARACTERS:
             raise UserError(f"a line has over {MAX_CHARACTERS:,} characters; split it into sentences")
-        return [self.dictionary.spell(line) for line in lines], [len(line) for line in lines]
+        return list(map(spell, lines)), list(map(len, lines))
 
     def build_dataset_for_inference(self, src_tokens: list[Tensor], src_lengths: list[int], **_: object) -> TypedLines:
         return TypedLines(src_tokens)
-
-
-def _translator(models: Sequence[Any], limits: BatchLimits | None = None, precision: str = "fp32") -> Translator:
-    return Translator([Member(model.network, model.card) for model in models], limits, precision)

@@ -6,6 +6,7 @@ with any number of workers, and one loader can run on across epochs, which on a 
 
 import atexit
 import itertools
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -81,6 +82,8 @@ class TrainingEpochs(EpochBatchIterating):
                 sampler=itertools.islice(orders, self._skipped, None),
                 num_workers=self.workers,
                 collate_fn=_unchanged,
+                # Forked workers share the corpus, and need not import torch again as Python's default ones do.
+                multiprocessing_context="fork" if self.workers and sys.platform == "linux" else None,
                 pin_memory=torch.cuda.is_initialized(),
             )
             self._stream = iter(loader)

@@ -11,12 +11,14 @@ import numpy as np
 import torch
 
 from ..data.safe_load import reading
+from ..data.sign_format import SignFormat
 from ..errors import UserError, import_extra
-from ..files import natural_order, read_json, read_lines
+from ..files import natural_order, read_json, read_lines, read_text
 from ..nn.config import SltunetConfig
 from ..tasks import Task
 from ..text.gloss_case import GlossCase
 from ..text.vocabulary import SPECIALS, Vocabulary
+from .builtin.sltunet import SltunetArchitecture
 from .card import Card
 from .model_files import SavedModel
 
@@ -66,10 +68,10 @@ def read_variables(folder: Path) -> dict[str, np.ndarray]:
     if not prefixes:
         raise UserError(f"{folder}: has no TensorFlow checkpoint (no .index file); give the folder that holds one")
     pointer = folder / "checkpoint"
-    named = (
-        re.search(r'"(?:.*/)?(.*)"', read_lines(pointer)[0]) if pointer.is_file() and pointer.stat().st_size else None
-    )
-    prefix = next((path for path in prefixes if named and path.name == named[1]), prefixes[-1])
+    named = re.match(r'.*?"(?:.*/)?(.*)"', read_text(pointer)) if pointer.is_file() else None
+    prefix = next((path for path in prefixes if path.name == named[1]), None) if named else prefixes[-1]
+    if prefix is None:
+        raise UserError(f"{pointer}: names a checkpoint that is not there; correct it, or delete it to take the latest")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     tensorflow = import_extra("tensorflow", "tensorflow")
     with reading(prefix, "TensorFlow checkpoint"):
@@ -119,9 +121,9 @@ def convert(
     tasks = [Task.SIGN2TEXT, Task.SIGN2GLOSS, Task.GLOSS2TEXT, *([Task.MT] if SPECIALS[3] in vocabulary.pieces else [])]
     ctc_task = Task.SIGN2TEXT if "ctc_head.weight" in weights else None
     search = {task.value: {"lenpen": float(parameters.get("decode_alpha", 1.0))} for task in tasks}
-    model = SavedModel(
-        Card("sltunet", asdict(config), vocabulary, tasks, ctc_task, width, search=search), weights, str(where)
-    )
+    # It gets no bounds from training, so it searches exactly as the authors' code does.
+    card = Card(SltunetArchitecture.name, asdict(config), vocabulary, tasks, ctc_task, SignFormat(width), search=search)
+    model = SavedModel(card, weights, str(where))
     model.network()  # refuses a checkpoint with variables too many or too few
     return model
 

@@ -3,21 +3,20 @@
 import re
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from ..data.safe_load import load_npy_object, reading
+from ..data.sign_format import SignFormat
 from ..errors import UserError
 from ..files import read_lines
-from ..nn.extractor import Extractor
-from ..nn.s3d import S3dConfig
 from ..nn.smkd import SmkdConfig
 from ..tasks import Task
 from ..text.words import RESERVED, WordVocabulary
+from .architectures import find_architecture
+from .builtin.extractors import ExtractorArchitecture, SmkdArchitecture
 from .card import Card
-from .creation import load_first_weights
 from .model_files import SavedModel
 from .pretrained import read_weights
 
@@ -33,22 +32,17 @@ _SMKD_NAMES = {
 
 def import_extractor(arch: str, weights: str | None, glosses: Path | None, frame_rate: float) -> tuple[SavedModel, str]:
     """Returns also a note on which parts are trained."""
+    architecture = find_architecture(arch)
+    if not isinstance(architecture, ExtractorArchitecture):
+        raise UserError(f"{arch} is no extractor; choose one that reads videos, such as smkd or s3d")
     content = read_weights(weights) if weights and Path(weights).is_file() else {}
-    if arch == "smkd" and "model_state_dict" in content:
+    if isinstance(architecture, SmkdArchitecture) and "model_state_dict" in content:
         return _from_smkd(content["model_state_dict"], glosses, frame_rate, str(weights))
-    config: Any = SmkdConfig() if arch == "smkd" else S3dConfig()
-    config.weights = weights or config.weights
-    if arch == "smkd" and "resnet18" in config.weights:
-        config.resnet = "resnet18"
-    card = Card(arch, asdict(config), WordVocabulary([]), [], None, 0, frame_rate=frame_rate)
+    config = architecture.config_for(weights)
+    card = Card(arch, asdict(config), WordVocabulary([]), [], None, SignFormat(frame_rate=frame_rate))
     torch.manual_seed(1)
-    network = card.build()
-    assert isinstance(network, Extractor)
-    load_first_weights(network, card)
-    untrained = "its temporal convolutions are random" if arch == "smkd" else "it has seen no signing"
-    return SavedModel(
-        card, network.state_dict(), config.weights
-    ), f"{untrained}; train it on Sign2Gloss for good features"
+    model = SavedModel(card, architecture.with_first_weights(card).state_dict(), config.weights)
+    return model, f"{architecture.untrained_note}; train it on Sign2Gloss for good features"
 
 
 def _read_glosses(path: Path) -> list[str]:
@@ -80,11 +74,9 @@ def _from_smkd(state: dict[str, Tensor], glosses: Path | None, frame_rate: float
         "resnet34" if "backbone.layer1.2.conv1.weight" in weights else "resnet18", hidden_dim=len(blank)
     )
     tasks = [Task.SIGN2GLOSS] if glosses else []
-    model = SavedModel(
-        Card("smkd", asdict(config), WordVocabulary(names), tasks, Task.SIGN2GLOSS, 0, frame_rate=frame_rate),
-        weights,
-        where,
-    )
+    signs = SignFormat(frame_rate=frame_rate)
+    card = Card(SmkdArchitecture.name, asdict(config), WordVocabulary(names), tasks, Task.SIGN2GLOSS, signs)
+    model = SavedModel(card, weights, where)
     model.network()  # refuses a checkpoint with tensors too many or too few
     return (
         model,

@@ -47,6 +47,10 @@ class Paths:
         )
         return both.take(*both.scores.topk(self.scores.size(1)))
 
+    def hypotheses(self, options: SearchOptions) -> list[list[Hypothesis]]:
+        unfilled = self.scores[:, :, None] == -math.inf  # such a slot holds an arbitrary path
+        return to_hypotheses(self.tokens, self.totals.masked_fill(unfilled, -math.inf), options)
+
 
 def best_continuations(log_probs: Tensor, scores: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
     """The scores, parent beams and tokens of each sentence's `count` best."""
@@ -69,7 +73,8 @@ def best_continuations(log_probs: Tensor, scores: Tensor, count: int) -> tuple[T
 def beam_search(stepper: Stepper, options: SearchOptions) -> list[list[Hypothesis]]:
     searching = np.arange(len(stepper.limits))
     results: list[list[Hypothesis]] = [[] for _ in searching]
-    alive, finished = (Paths.empty(len(searching), count, stepper.device) for count in (options.beam, options.nbest))
+    alive = Paths.empty(len(searching), options.beam, stepper.device)
+    finished = Paths.empty(len(searching), options.candidates, stepper.device)
     alive.scores[:, 0] = 0
     last_penalty = torch.from_numpy(options.penalty(stepper.limits + 1)).float().to(stepper.device)
     tokens = parents = None
@@ -87,15 +92,13 @@ def beam_search(stepper: Stepper, options: SearchOptions) -> list[list[Hypothesi
             continue
         can_win = alive.scores[:, 0] / last_penalty.clamp(min=penalty) > finished.scores[:, -1]
         done = (~can_win).cpu().numpy()
-        if done.mean() >= DROP_SHARE:
-            ended = finished[~can_win]
-            # A slot that no hypothesis has filled holds an arbitrary path.
-            totals = ended.totals.masked_fill(ended.scores[:, :, None] == -math.inf, -math.inf)
-            for sentence, hypotheses in zip(searching[done], to_hypotheses(ended.tokens, totals, options), strict=True):
-                results[sentence] = hypotheses
-            searching = searching[~done]
-            if len(searching):
-                kept = stepper.keep(np.flatnonzero(~done))
-                alive, finished = alive[kept], finished[kept]
-                last_penalty, parents, tokens = last_penalty[kept], parents[kept], tokens[kept]
+        if done.mean() < DROP_SHARE:
+            continue
+        for sentence, hypotheses in zip(searching[done], finished[~can_win].hypotheses(options), strict=True):
+            results[sentence] = hypotheses
+        searching = searching[~done]
+        if len(searching):
+            kept = stepper.keep(np.flatnonzero(~done))
+            alive, finished = alive[kept], finished[kept]
+            last_penalty, parents, tokens = last_penalty[kept], parents[kept], tokens[kept]
     return results
