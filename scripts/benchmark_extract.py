@@ -12,10 +12,10 @@ import torch
 from benchmark import HEADER, show
 
 from sltunet_fairseq.api.video_reading import videos_in
-from sltunet_fairseq.extractors.streaming import as_extractor
+from sltunet_fairseq.extractors.networks import NetworkExtractor
 from sltunet_fairseq.extractors.writing import write_features
 from sltunet_fairseq.nn.runtime import default_device, tune_process
-from sltunet_fairseq.saved.model_files import load_model
+from sltunet_fairseq.saved.image_encoders import load_extractor
 
 
 def main() -> None:
@@ -25,25 +25,24 @@ def main() -> None:
     parser.add_argument("--copies", type=int, default=10, help="augmented copies, besides the clean one")
     args = parser.parse_args()
     tune_process()
-    saved, videos, device = load_model(args.extractor), videos_in(args.videos), default_device()
-    network, card = as_extractor(saved).to(device), saved.card
-    rng, steps = np.random.default_rng(1), 0
+    videos, device = videos_in(args.videos), default_device()
+    extractor = NetworkExtractor(load_extractor(args.extractor), device)
+    network, rng, steps = extractor.network, np.random.default_rng(1), 0
     with torch.inference_mode():
         network.per_frame(torch.zeros(8, 224, 224, 3, dtype=torch.uint8, device=device))  # warms the libraries up
         began = time.perf_counter()
         for video in videos.values():
             for copy in range(args.copies + 1):
-                frames = torch.from_numpy(card.view().read(video, card.signs.frame_rate, rng if copy else None)).to(
-                    device
-                )
+                pixels = extractor.view.read(video, extractor.frame_rate, rng if copy else None)
+                frames = torch.from_numpy(pixels).to(device)
                 steps += len(network.over_time([network.per_frame(frames)])[0].cpu())
-    plain = 4 * steps / (time.perf_counter() - began)
+    plain = extractor.frames_per_step * steps / (time.perf_counter() - began)
     with tempfile.TemporaryDirectory() as scratch:
         began = time.perf_counter()
-        write_features(network, card, videos, Path(scratch, "out.h5"), args.copies, seed=1, precision="fp32")
+        write_features(extractor, videos, Path(scratch, "out.h5"), args.copies)
         seconds = time.perf_counter() - began
         with h5py.File(Path(scratch, "out.h5")) as store:
-            ours = 4 * sum(len(clip) for clip in store.values()) / seconds
+            ours = extractor.frames_per_step * sum(len(clip) for clip in store.values()) / seconds
     print(HEADER.replace(" port", "plain"))
     show("extract", f"frames/s with {args.copies + 1} copies", plain, ours, higher_is_better=True)
 

@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import pysubs2
 import pytest
 from helpers import ROOT, sltunet
 from hypothesis import given, settings
@@ -12,8 +13,6 @@ from hypothesis import strategies as st
 from sltunet_fairseq.corpora.annotations import ImportOptions
 from sltunet_fairseq.corpora.subtitles import read_subtitles
 from sltunet_fairseq.errors import UserError
-
-pysubs2 = pytest.importorskip("pysubs2")
 
 SRT = """1
 00:00:00,400 --> 00:00:00,880 X1:10 X2:20 Y1:10 Y2:20

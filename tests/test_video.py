@@ -13,7 +13,7 @@ from sltunet_fairseq.batch import Batch
 from sltunet_fairseq.data.sign_format import SignFormat
 from sltunet_fairseq.data.video import Video
 from sltunet_fairseq.errors import UserError
-from sltunet_fairseq.extractors import streaming, writing
+from sltunet_fairseq.extractors import networks, streaming, writing
 from sltunet_fairseq.files import read_lines
 from sltunet_fairseq.nn.s3d import S3dConfig
 from sltunet_fairseq.nn.smkd import SmkdConfig
@@ -100,18 +100,20 @@ def test_lengths_and_independence_of_the_batch(arch, steps):
 
 @pytest.mark.parametrize("arch", CONFIGS)
 def test_streaming_equals_the_whole_clip_in_bounded_memory(tmp_path, arch, monkeypatch):
-    monkeypatch.setattr(streaming, "STRETCH", 40)
+    monkeypatch.setattr(networks, "STRETCH", 40)
+    monkeypatch.setattr(streaming, "MOST_FRAMES_AT_ONCE", 20)
     saved, video = extractor(arch), Video(videos.write_video(tmp_path / "long.mp4", noise(203)))
-    network, held, seeds = saved.network(), [], [None, [1], [5]]
+    ours, held, seeds = networks.NetworkExtractor(saved), [], [None, [1], [5]]
+    network = ours.network
     over_time = network.over_time
     monkeypatch.setattr(network, "over_time", lambda clips: held.append(len(clips[0])) or over_time(clips))
-    pieces = list(streaming.extract(network, saved.card, [streaming.Job(video, seeds)]))
+    pieces = list(streaming.stream_features(ours, [streaming.Job(video, seeds)]))
     assert max(held) < 40 + 2 * network.context + 40
     for copy, seed in enumerate(seeds):
         frames = saved.card.view().read(video, 25, seed and np.random.default_rng(seed))
         with torch.no_grad():
             whole = network.features(Batch.of_task(Task.SIGN2GLOSS, [frames]))[0][0].numpy()
-        streamed = np.concatenate([piece.features for piece in pieces[:-1] if piece.copy == copy])
+        streamed = np.concatenate([piece.steps for piece in pieces[:-1] if piece.copy == copy])
         np.testing.assert_allclose(streamed, whole, atol=1e-4 * whole.max())
 
 

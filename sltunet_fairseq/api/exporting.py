@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import UserError
-from ..extractors.streaming import as_extractor
-from ..saved.model_files import CARD, SavedModel, load_model
+from ..extractors.networks import NetworkExtractor
+from ..saved.image_encoders import load_extractor
+from ..saved.model_files import CARD, SavedModel
 from ..saved.runs import average
 from ..writing import require_vacant
 from .delivery import Delivery, Say, model_of_run
@@ -26,9 +27,8 @@ def export(sources: Sequence[Path], target: Path, best: int | None, extractor: P
 
 
 def _fitting_extractor(path: Path, model: SavedModel, say: Say) -> SavedModel:
-    extractor, signs = load_model(path), model.card.signs
-    extractor = extractor.extractor or extractor
-    if (width := as_extractor(extractor).width) != signs.width:
+    extractor, signs = load_extractor(path), model.card.signs
+    if (width := NetworkExtractor(extractor).width) != signs.width:
         raise UserError(f"{path} gives features of width {width}, but the model takes {signs.width}")
     if not signs.extractor:
         say(f"note: the model's features do not say what made them, so only their width was compared with {path}'s")

@@ -9,8 +9,8 @@ import torch
 
 from ..data.video import VIDEO_SUFFIXES, Video, find_videos
 from ..errors import UserError
-from ..extractors.streaming import as_extractor, clean_features
-from ..nn.extractor import FRAMES_PER_STEP, Extractor
+from ..extractors.networks import NetworkExtractor
+from ..extractors.streaming import clean_features
 from ..saved.model_files import SavedModel
 
 
@@ -33,16 +33,16 @@ class VideoReader:
             raise UserError(
                 f"{self.where}: reads features, not videos; export it with --extractor, or run `sltunet extract`"
             )
-        return clean_features(self._network, self.extractor.card, videos)
+        return clean_features(self._carried, videos)
 
     @property
     def step_seconds(self) -> float:
         """How long one step of those clips lasts."""
         if self.extractor is None:
             return 1 / self.card.signs.frame_rate
-        return FRAMES_PER_STEP * self.extractor.card.signs.stride / self.extractor.card.signs.frame_rate
+        return self._carried.frames_per_step / self._carried.frame_rate
 
     @cached_property
-    def _network(self) -> Extractor:
+    def _carried(self) -> NetworkExtractor:
         assert self.extractor is not None
-        return as_extractor(self.extractor).to(self.device)
+        return NetworkExtractor(self.extractor, self.device)

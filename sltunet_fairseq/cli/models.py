@@ -15,7 +15,9 @@ from .shared import PATH
 @click.option(
     "--best", type=click.IntRange(1), help="Of a run, average this many of the best. [default: what is best on dev]"
 )
-@click.option("--extractor", type=PATH, help="The extractor that made its features, so that MODEL can read videos.")
+@click.option(
+    "--extractor", type=PATH, help="What made its features, as `extract` had it, so that MODEL can read videos."
+)
 @runs_model
 def export(sources: tuple[Path, ...], model: Path, best: int | None, extractor: Path | None) -> None:
     """Write a run's model, or the average of some checkpoints, as the self-contained folder MODEL."""
@@ -43,10 +45,11 @@ def import_model(tf_dir: Path, model: Path, vocab: Path, bpe_codes: Path, protoc
 
 
 @click.command("import-extractor")
-@click.argument("arch", metavar="{smkd,s3d}")
+@click.argument("arch", metavar="{smkd,s3d,image_encoder}")
 @click.argument("model", type=PATH)
 @click.option(
-    "--weights", help="A Hub id or a file: a backbone, or an SMKD checkpoint. [default: ImageNet's or Kinetics']"
+    "--weights",
+    help="A Hub id or a path: a backbone, an SMKD checkpoint or an image encoder. [default: ImageNet's or Kinetics']",
 )
 @click.option(
     "--glosses", type=PATH, help="An SMKD checkpoint's gloss_dict.npy, or its glosses in order, one to a line."

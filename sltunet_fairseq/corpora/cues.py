@@ -9,7 +9,11 @@ from dataclasses import dataclass
 from itertools import dropwhile, pairwise, takewhile
 from pathlib import Path
 
-from ..errors import UserError, import_extra
+import pysubs2
+from pysubs2.formats.subrip import SubripFormat
+from pysubs2.formats.webvtt import WebVTTFormat
+
+from ..errors import UserError
 from ..files import read_lines
 
 _TIMING = re.compile(r"\s*\d+:\d[\d:.,]*\s*-+>")
@@ -46,9 +50,8 @@ def read_cues(path: Path) -> list[Cue]:
 
 
 def _times(line: str, place: str) -> tuple[int, int]:
-    pysubs2 = import_extra("pysubs2", "subtitles")
-    for format in ("srt", "vtt"):  # the second may leave out the hours
-        if len(pysubs2.formats.get_format_class(format).TIMESTAMP.findall(line)) == 2:
+    for format, reader in (("srt", SubripFormat), ("vtt", WebVTTFormat)):  # the second may leave out the hours
+        if len(reader.TIMESTAMP.findall(line)) == 2:
             (event,) = pysubs2.SSAFile.from_string(line, format)
             return event.start, event.end
     raise UserError(f"{place}: {line.strip()!r} is not a cue's times; write them as 00:01:02.500 --> 00:01:04.000")

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote
-from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 import numpy as np
+from defusedxml import ElementTree
 
 from ..data.safe_load import reading
 from ..data.video import VIDEO_SUFFIXES

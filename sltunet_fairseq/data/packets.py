@@ -37,6 +37,7 @@ class PacketIndex:
     damaged: np.ndarray  # of each slot: whether a part of its packet was lost
     end: float
     entries: list[Entry]
+    pixel_aspect: float  # a pixel's width, if its height is 1
 
 
 def open_video(path: Path) -> tuple[Any, Any]:
@@ -73,9 +74,10 @@ def index_packets(path: Path) -> PacketIndex:
         if is_damaged or _is_cut_short(container, stream, len(times), end):
             raise UserError(f"{path}: the video is cut short or damaged; restore the file")
         origin = clock_origin(container, stream, first_frame=times[~packets.hidden].min())
+        aspect = float(stream.sample_aspect_ratio or 1)
     order = np.argsort(times, kind="stable")
     slots, seconds = np.argsort(order), times[order] - origin
-    return PacketIndex(slots, seconds, packets.hidden[order], _damaged(packets)[order], end - origin, entries)
+    return PacketIndex(slots, seconds, packets.hidden[order], _damaged(packets)[order], end - origin, entries, aspect)
 
 
 def _scan(container: Any, stream: Any) -> tuple[Packets, list[Entry]]:

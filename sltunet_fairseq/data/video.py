@@ -68,26 +68,32 @@ class Video:
             raise UserError(f"{self}: has no frames; restore it")
         return Timeline(np.arange(count) / rate, count / rate)
 
-    def frames(self, numbers: np.ndarray, size: int) -> Iterator[np.ndarray]:
-        """[size, size, 3] bytes for each of `numbers`, which ascend strictly. The aspect ratio is ignored."""
+    def frames(self, numbers: np.ndarray, size: int | None) -> Iterator[np.ndarray]:
+        """[height, width, 3] bytes for each of `numbers`, which ascend strictly.
+
+        They are squeezed into a square of side `size`, or without one keep the shape that a player shows.
+        """
         with reading(self, "video"):
             yield from self._images(numbers, size) if self.path.is_dir() else self._decoded(numbers, size)
 
-    def _images(self, numbers: np.ndarray, size: int) -> Iterator[np.ndarray]:
+    def _images(self, numbers: np.ndarray, size: int | None) -> Iterator[np.ndarray]:
         from PIL import Image, ImageOps
 
         files = images_in(self.path)
         for number in numbers:
             with reading(files[number], "image"), Image.open(files[number]) as image:
-                yield np.asarray(
-                    ImageOps.exif_transpose(image).convert("RGB").resize((size, size), Image.Resampling.LANCZOS)
-                )
+                upright = ImageOps.exif_transpose(image).convert("RGB")
+                yield np.asarray(upright.resize((size, size), Image.Resampling.LANCZOS) if size else upright)
 
-    def _decoded(self, numbers: np.ndarray, size: int) -> Iterator[np.ndarray]:
+    def _decoded(self, numbers: np.ndarray, size: int | None) -> Iterator[np.ndarray]:
         resizer = import_extra("av", "video").video.reformatter.VideoReformatter()
-        for frame in open_recording(self.path).frames(numbers):
-            pixels = resizer.reformat(frame, size, size, "rgb24", interpolation="LANCZOS").to_ndarray()
-            yield np.rot90(pixels, round(frame.rotation / 90))
+        recording = open_recording(self.path)
+        for frame in recording.frames(numbers):
+            if size:
+                resized = resizer.reformat(frame, size, size, "rgb24", interpolation="LANCZOS")
+            else:
+                resized = resizer.reformat(frame, round(frame.width * recording.index.pixel_aspect), format="rgb24")
+            yield np.rot90(resized.to_ndarray(), round(frame.rotation / 90))
 
 
 def find_videos(root: Path) -> dict[str, Path]:

@@ -1,10 +1,8 @@
 """Features of videos of any length, in bounded memory. Each video is decoded once for all its copies."""
 
-import queue
-import threading
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from types import SimpleNamespace
 
 import numpy as np
 import torch
@@ -14,14 +12,17 @@ from ..data.video import Video
 from ..data.video_views import Draw
 from ..errors import UserError
 from ..limits import MAX_STEPS
-from ..nn.extractor import FRAMES_PER_STEP, Extractor
+from ..nn.extractor import Extractor
 from ..nn.runtime import autocast
 from ..saved.card import Card
 from ..saved.model_files import SavedModel
+from .background import in_background
+from .networks import NetworkExtractor
+from .protocol import FeatureExtractor, FeatureStream
 
 PIXELS_AT_ONCE = {"cpu": 16 * 256**2, "cuda": 64 * 256**2}  # a CPU is fastest while they fit its cache
-STRETCH = 256  # frames whose features are finished at a time
-AHEAD = 4
+WHOLE_FRAMES_AT_ONCE = {"cpu": 4, "cuda": 32}  # at least: a model shrinks them, so their size says little of its work
+MOST_FRAMES_AT_ONCE = 128
 
 
 @dataclass(frozen=True)
@@ -31,151 +32,139 @@ class Job:
 
 
 @dataclass
-class Piece:
-    """The next features of one copy. A job's last piece has none: it carries the job's error, if any."""
-
-    job: int
-    copy: int = 0
-    features: np.ndarray | None = None
-    error: UserError | None = None
+class Frames:
+    pixels: Tensor  # [frames, height, width, 3]
+    copies: list[tuple[Draw, np.ndarray]]  # for each copy: its draw, and which of these frames it shows, in order
 
 
-class _Timeline:
-    """One copy's per-frame values, held only until the features that depend on them are out."""
+@dataclass
+class Features:
+    """The next steps of one copy."""
 
-    def __init__(self, extractor: Extractor) -> None:
-        self.extractor = extractor
-        self.held: list[Tensor] = []
-        self.done = 0  # how many of the held frames are only context
-
-    def add(self, values: Tensor) -> Tensor | None:
-        self.held.append(values)
-        context = self.extractor.context
-        if sum(map(len, self.held)) < self.done + STRETCH + context:
-            return None
-        frames = torch.cat(self.held)
-        ready = (len(frames) - context) // FRAMES_PER_STEP * FRAMES_PER_STEP
-        features = self.finish()[: (ready - self.done) // FRAMES_PER_STEP]
-        self.held, self.done = [frames[ready - context :]], context
-        return features
-
-    def finish(self) -> Tensor:
-        return self.extractor.over_time([torch.cat(self.held)])[0][self.done // FRAMES_PER_STEP :]
+    copy: int
+    steps: np.ndarray
 
 
-def _in_background[T](items: Iterator[T]) -> Iterator[T]:
-    """Run a generator in a thread, a few items ahead. Decoding releases the interpreter's lock."""
-    handed: queue.Queue[list[T] | BaseException] = queue.Queue(AHEAD)
-    stopped = threading.Event()
+@dataclass
+class Done:
+    """Ends a job."""
 
-    def work() -> None:
-        try:
-            for item in items:
-                handed.put([item])
-                if stopped.is_set():
-                    return
-            handed.put([])
-        except BaseException as error:
-            handed.put(error)
 
-    worker = threading.Thread(target=work, daemon=True)
-    worker.start()
+@dataclass
+class Failed:
+    """Ends a job, whose features so far are void."""
+
+    error: UserError
+
+
+def stream_features(
+    extractor: FeatureExtractor, jobs: Sequence[Job], precision: str = "fp32"
+) -> Generator[Features | Done | Failed, None, None]:
+    """Job by job, its features and then its end."""
+    streams: list[FeatureStream] = []
+    for job, event in in_background(_decode_all(extractor, jobs)):
+        results: Sequence[Features | Done | Failed]
+        with torch.inference_mode(), autocast(torch.device(extractor.device), precision):
+            match event:
+                case Frames():
+                    streams = streams or [extractor.begin() for _ in job.seeds]
+                    results = _advance(streams, event, extractor)
+                case Done():
+                    results, streams = _finish(streams, job.video, extractor), []
+                case Failed():
+                    results, streams = [event], []
+        yield from results  # only now, or the caller's own code would run in those modes
+
+
+def _advance(streams: list[FeatureStream], frames: Frames, extractor: FeatureExtractor) -> list[Features]:
+    pixels, found = frames.pixels.to(extractor.device), []
+    for copy, (draw, places) in enumerate(frames.copies):
+        if len(places):
+            steps = streams[copy].add(draw.apply(pixels[places.tolist()]))
+            found.append(Features(copy, _as_array(steps, extractor)))
+    return found
+
+
+def _finish(streams: list[FeatureStream], video: Video, extractor: FeatureExtractor) -> list[Features | Done | Failed]:
     try:
-        while result := handed.get():
-            if isinstance(result, BaseException):
-                raise result
-            yield result[0]
-    finally:
-        stopped.set()
-        while worker.is_alive():
-            while not handed.empty():
-                handed.get()
-            worker.join(0.05)
+        rest = [stream.finish() for stream in streams]
+    except UserError as too_short:
+        return [Failed(UserError(f"{video}: {too_short}"))]
+    return [*(Features(copy, _as_array(steps, extractor)) for copy, steps in enumerate(rest)), Done()]
 
 
-Decoded = list[tuple[Draw, np.ndarray]]  # for each copy: its draw, and which of some frames it shows, in order
+def _as_array(steps: Tensor, extractor: FeatureExtractor) -> np.ndarray:
+    if steps.shape[1:] != (extractor.width,):
+        raise ValueError(f"{type(extractor).__name__} gave {list(steps.shape)}, not [steps, {extractor.width}]")
+    return steps.float().cpu().numpy()
 
 
-def _decode(jobs: Sequence[Job], card: Card, count: int) -> Iterator[tuple[int, Tensor | UserError | None, Decoded]]:
-    view = card.view()
-    for index, job in enumerate(jobs):
+def _decode_all(extractor: FeatureExtractor, jobs: Sequence[Job]) -> Iterator[tuple[Job, Frames | Done | Failed]]:
+    for job in jobs:
         try:
-            numbers = job.video.frame_numbers(card.signs.frame_rate)
-            draws = [
-                view.draw(len(numbers), None if seed is None else np.random.default_rng(seed)) for seed in job.seeds
-            ]
-            shown = [numbers[draw.frames][:: card.signs.stride] for draw in draws]
-            needed = np.unique(np.concatenate(shown))
-            frames = job.video.frames(needed, view.decoded_size)
-            for start in range(0, len(needed), count):
-                here = needed[start : start + count]
-                own = [
-                    each[np.searchsorted(each, here[0]) : np.searchsorted(each, here[-1], "right")] for each in shown
-                ]
-                places = [np.searchsorted(here, each) for each in own]
-                yield (
-                    index,
-                    torch.from_numpy(np.stack(list(islice(frames, count)))),
-                    list(zip(draws, places, strict=True)),
-                )
-            yield index, None, []
+            for frames in _decode(extractor, job):
+                yield job, frames
         except UserError as error:
-            yield index, error, []
-
-
-def extract(
-    extractor: Extractor, card: Card, jobs: Sequence[Job], precision: str = "fp32"
-) -> Generator[Piece, None, None]:
-    device = extractor.device
-    timelines: list[_Timeline] = []
-    count = min(STRETCH // 2, max(1, PIXELS_AT_ONCE[device.type] // card.view().decoded_size ** 2))
-    for index, frames, copies in _in_background(_decode(jobs, card, count)):
-        ended, error = not isinstance(frames, Tensor), frames if isinstance(frames, UserError) else None
-        finished: list[Tensor | None] = []
-        with torch.inference_mode(), autocast(device, precision):
-            if isinstance(frames, Tensor):
-                timelines = timelines or [_Timeline(extractor) for _ in copies]
-                frames = frames.to(device)
-                for timeline, (draw, places) in zip(timelines, copies, strict=True):
-                    distinct, order = np.unique(places, return_inverse=True)  # a repeated frame is computed once
-                    finished.append(
-                        timeline.add(extractor.per_frame(draw.apply(frames[distinct.tolist()]))[order])
-                        if len(places)
-                        else None
-                    )
-            elif error is None:
-                try:
-                    finished = [timeline.finish() for timeline in timelines]
-                except UserError as too_short:
-                    error = UserError(f"{jobs[index].video}: {too_short}")
-        for copy, features in enumerate(finished):
-            if features is not None:
-                yield Piece(index, copy, features.float().cpu().numpy())
-        if ended:
-            timelines = []
-            yield Piece(index, error=error)
-
-
-def clean_features(extractor: Extractor, card: Card, videos: Sequence[Video]) -> Iterator[np.ndarray]:
-    parts = []
-    for piece in extract(extractor, card, [Job(video) for video in videos]):
-        if piece.features is not None:
-            parts.append(piece.features)
-        elif piece.error:
-            raise piece.error
+            yield job, Failed(error)
         else:
-            clip, parts = np.concatenate(parts), []
-            if len(clip) > MAX_STEPS:
-                raise UserError(
-                    f"{videos[piece.job]}: gives {len(clip):,} steps; the limit is {MAX_STEPS:,}; split the video"
-                )
-            yield clip
+            yield job, Done()
 
 
-def as_extractor(model: SavedModel) -> Extractor:
-    network = model.network()
-    if not isinstance(network, Extractor):
-        raise UserError(
-            f"{model.where}: is no extractor; give a model of --arch smkd or s3d, or see `sltunet import-extractor`"
-        )
-    return network
+def _decode(extractor: FeatureExtractor, job: Job) -> Iterator[Frames]:
+    view, numbers = extractor.view, job.video.frame_numbers(extractor.frame_rate)
+    draws = [view.draw(len(numbers), None if seed is None else np.random.default_rng(seed)) for seed in job.seeds]
+    shown_by_copy = [numbers[draw.frames] for draw in draws]
+    needed = np.unique(np.concatenate(shown_by_copy))
+    done = 0
+    for pixels in _stacked(job.video.frames(needed, view.decoded_size), extractor):
+        here = needed[done : done + len(pixels)]
+        done += len(pixels)
+        places = [_places(shown, here) for shown in shown_by_copy]
+        yield Frames(torch.from_numpy(pixels), list(zip(draws, places, strict=True)))
+
+
+def _places(shown: np.ndarray, here: np.ndarray) -> np.ndarray:
+    """Where in `here` a copy's frames are, of those that are there. Both hold ascending frame numbers."""
+    first, stop = np.searchsorted(shown, [here[0], here[-1] + 1])
+    return np.searchsorted(here, shown[first:stop])
+
+
+def _stacked(frames: Iterator[np.ndarray], extractor: FeatureExtractor) -> Iterator[np.ndarray]:
+    """A few frames of one size at a time."""
+    device = "cpu" if extractor.device == "cpu" else "cuda"
+    fewest = WHOLE_FRAMES_AT_ONCE[device] if extractor.view.decoded_size is None else 1
+    stack: list[np.ndarray] = []
+    for frame in frames:
+        fitting = PIXELS_AT_ONCE[device] // (frame.shape[0] * frame.shape[1])
+        is_full = len(stack) >= min(max(fewest, fitting), MOST_FRAMES_AT_ONCE)
+        if stack and (is_full or frame.shape != stack[0].shape):
+            yield np.stack(stack)
+            stack = []
+        stack.append(frame)
+    yield np.stack(stack)
+
+
+def clean_features(extractor: FeatureExtractor, videos: Sequence[Video]) -> Iterator[np.ndarray]:
+    """Each video's features whole, for a model to translate. One that is too long is refused before any work."""
+    for video in videos:
+        steps = len(video.frame_numbers(extractor.frame_rate)) // extractor.frames_per_step
+        if steps > MAX_STEPS:
+            raise UserError(f"{video}: gives {steps:,} steps; the limit is {MAX_STEPS:,}; split the video")
+    parts = []
+    for event in stream_features(extractor, [Job(video) for video in videos]):
+        match event:
+            case Features(steps=part):
+                parts.append(part)
+            case Done():
+                yield np.concatenate(parts)
+                parts = []
+            case Failed(error):
+                raise error
+
+
+def extract(network: Extractor, card: Card, jobs: Sequence[Job]) -> list[SimpleNamespace]:
+    """The older form of `stream_features`, which only tests/test_devices.py still calls."""
+    extractor = NetworkExtractor(SavedModel(card, network.state_dict(), card.arch), network.device)
+    return [
+        SimpleNamespace(features=each.steps) for each in stream_features(extractor, jobs) if isinstance(each, Features)
+    ]

@@ -31,7 +31,8 @@ class Extractor(Network):
 
     decodes_glosses = False
     width: int  # of the features
-    context: int  # frames on either side that a step's feature depends on; a multiple of FRAMES_PER_STEP
+    frames_per_step = FRAMES_PER_STEP
+    context: int  # frames on either side that a step's feature depends on; a multiple of frames_per_step
 
     @abstractmethod
     def per_frame(self, frames: Tensor) -> Tensor:
@@ -40,6 +41,9 @@ class Extractor(Network):
     @abstractmethod
     def over_time(self, clips: list[Tensor]) -> list[Tensor]:
         """From each clip's `per_frame` output to its features, [steps, width]."""
+
+    def specialise_for_extraction(self) -> None:
+        """Called on a copy that will never be trained."""
 
     def features(self, batch: Batch) -> tuple[list[Tensor], np.ndarray]:
         clips = self.over_time(list(self.per_frame(batch.frames).split(batch.clip_lengths.tolist())))

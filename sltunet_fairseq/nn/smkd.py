@@ -45,6 +45,9 @@ class Smkd(Extractor):
         self.lstm = nn.LSTM(width, width // 2, num_layers=2, dropout=0.3, bidirectional=True)
         self.classifier = nn.Parameter(nn.init.xavier_uniform_(torch.empty(sizes.glosses + 1, width), gain=2**0.5))
 
+    def specialise_for_extraction(self) -> None:
+        self.backbone.to(memory_format=torch.channels_last)
+
     def per_frame(self, frames: Tensor) -> Tensor:
         # The frames are channels-last, which is fast. The weights are not: fairseq cannot all-reduce such gradients.
         return self.backbone(frames.permute(0, 3, 1, 2).float().div_(127.5).sub_(1))

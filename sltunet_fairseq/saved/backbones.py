@@ -15,8 +15,9 @@ from ..nn.smkd import SmkdConfig
 from ..tasks import Task
 from ..text.words import RESERVED, WordVocabulary
 from .architectures import find_architecture
-from .builtin.extractors import ExtractorArchitecture, SmkdArchitecture
+from .builtin.extractors import ExtractorArchitecture, ImageEncoderArchitecture, SmkdArchitecture
 from .card import Card
+from .image_encoders import import_image_encoder
 from .model_files import SavedModel
 from .pretrained import read_weights
 
@@ -33,6 +34,10 @@ _SMKD_NAMES = {
 def import_extractor(arch: str, weights: str | None, glosses: Path | None, frame_rate: float) -> tuple[SavedModel, str]:
     """Returns also a note on which parts are trained."""
     architecture = find_architecture(arch)
+    if isinstance(architecture, ImageEncoderArchitecture):
+        if not weights:
+            raise UserError("an image encoder needs its Hub id or folder; add --weights, such as facebook/dinov2-small")
+        return import_image_encoder(weights, frame_rate), f"it gives {frame_rate:g} steps a second"
     if not isinstance(architecture, ExtractorArchitecture):
         raise UserError(f"{arch} is no extractor; choose one that reads videos, such as smkd or s3d")
     content = read_weights(weights) if weights and Path(weights).is_file() else {}

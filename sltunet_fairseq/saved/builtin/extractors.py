@@ -1,11 +1,13 @@
-"""The networks that learn Sign2Gloss from video, and then give features."""
+"""The networks that give features: those that learn Sign2Gloss from video, and frozen image encoders."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ...data.prepared import Corpus
-from ...data.video_views import S3dView, SmkdView, VideoView
+from ...data.video_views import PlainView, S3dView, SmkdView, VideoView
+from ...errors import UserError
 from ...flags import Flags
+from ...nn.image_encoder import ImageEncoder, ImageEncoderConfig
 from ...nn.network import Network
 from ...nn.s3d import S3d, S3dConfig
 from ...nn.smkd import Smkd, SmkdConfig
@@ -76,3 +78,17 @@ class S3dArchitecture(ExtractorArchitecture):
 
     def view(self, config: dict[str, Any]) -> VideoView:
         return S3dView(config["image_size"])
+
+
+@register_architecture
+class ImageEncoderArchitecture(Architecture):
+    name = "image_encoder"
+    config = ImageEncoderConfig
+    network = ImageEncoder
+    reads_video = True
+
+    def training_tasks(self, asked: list[Task], supported: list[Task]) -> list[Task]:
+        raise UserError("an image encoder stays frozen; use `sltunet extract`, and train on its features")
+
+    def view(self, config: dict[str, Any]) -> VideoView:
+        return PlainView()
