@@ -18,7 +18,8 @@ from sltunet_fairseq.files import read_lines
 from sltunet_fairseq.nn.s3d import S3dConfig
 from sltunet_fairseq.nn.smkd import SmkdConfig
 from sltunet_fairseq.saved.card import Card
-from sltunet_fairseq.saved.model_files import SavedModel
+from sltunet_fairseq.saved.model_files import SavedModel, load_model
+from sltunet_fairseq.saved.pretrained import load_backbone
 from sltunet_fairseq.tasks import Task
 from sltunet_fairseq.text.words import WordVocabulary
 
@@ -74,6 +75,9 @@ def test_rates_spans_and_folders(tmp_path):
     for number, frame in enumerate(counting(12)):
         Image.fromarray(frame).save(tmp_path / f"frames/{number}.png")
     assert greys(Video(tmp_path / "frames")).tolist() == list(range(12))
+    Image.fromarray(frame).save(tmp_path / "frames/11.jpg")
+    with pytest.raises(UserError, match="frame 11 in several formats"):
+        greys(Video(tmp_path / "frames"))
     with pytest.raises(UserError, match="give times in seconds"):
         Video(fast, 1000, 1500).frame_numbers(25)
 
@@ -192,6 +196,18 @@ def test_the_authors_smkd_checkpoint(tmp_path):
         "import-extractor smkd", tmp_path / "other", "--weights", tmp_path / "evil.pt", fails=True
     )
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_backbone_is_known_by_its_weights_and_not_by_its_name(tmp_path):
+    models = pytest.importorskip("torchvision").models
+    torch.save(models.resnet18().state_dict(), tmp_path / "first.pt")
+    command = ["import-extractor smkd", tmp_path / "model", "--weights", tmp_path / "first.pt"]
+    assert "only an SMKD checkpoint" in sltunet(command, "--glosses", tmp_path / "glosses.txt", fails=True)
+    sltunet(command)
+    ours = load_model(tmp_path / "model")
+    assert ours.card.config["resnet"] == "resnet18"
+    with pytest.raises(UserError, match="deeper network"):
+        load_backbone(ours.network().backbone, models.resnet34().state_dict(), "resnet34.pt")
 
 
 def test_s3d_loads_torchvisions_weights_and_freezes_blocks(toy_videos, tmp_path):

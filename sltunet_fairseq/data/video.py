@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,6 +28,9 @@ OVERHANG = 1.0  # seconds by which a span may pass the video's end, as annotatio
 
 def images_in(folder: Path) -> list[Path]:
     names = [name for name in os.listdir(folder) if name.lower().endswith(IMAGE_SUFFIXES) and not name.startswith(".")]
+    stems = Counter(name.rpartition(".")[0] for name in names)
+    if twice := [stem for stem, count in stems.items() if count > 1]:
+        raise UserError(f"{folder}: has the frame {twice[0]} in several formats; keep one format")
     return [folder / name for name in sorted(names, key=natural_order)]
 
 

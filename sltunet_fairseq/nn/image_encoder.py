@@ -44,13 +44,15 @@ def build_processor(settings: dict[str, Any]) -> Any:
     kind = getattr(transformers, settings["image_processor_type"])
     if not issubclass(kind, transformers.ImageProcessingMixin):
         raise ValueError(f"{kind.__name__} is no image processor")
+    if "data_config" in settings:  # timm's, which is saved under another name than it is given by
+        return kind(pretrained_cfg=settings["data_config"])
     return kind.from_dict(plain_settings(settings))
 
 
 def encode(encoder: Any, processor: Any, frames: Tensor) -> Any:
     """From RGB bytes, [frames, height, width, 3]."""
     images = list(frames.permute(0, 3, 1, 2))
-    inputs = processor(images=images, input_data_format="channels_first", return_tensors="pt")
+    inputs = processor(images=images, return_tensors="pt")
     return encoder(**inputs.to(frames.device))
 
 

@@ -1,5 +1,6 @@
 """SMKD (Hao et al., 2021) as SLTUNET ships it: a ResNet per frame, temporal convolutions and a BiLSTM."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
@@ -23,6 +24,11 @@ class SmkdConfig:
     image_size: int = option(224, "side of the crop, in pixels")
     weights: str = training_option("imagenet", "the ResNet's first weights: imagenet, a Hub id, a file, or none")
     flip: float = training_option(0.5, "chance of mirroring a training clip")
+
+
+def resnet_of(weight_names: Iterable[str]) -> str:
+    """ResNet-34 has a third block in its first stage."""
+    return "resnet34" if any(name.endswith("layer1.2.conv1.weight") for name in weight_names) else "resnet18"
 
 
 class Smkd(Extractor):

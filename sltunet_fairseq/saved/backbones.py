@@ -11,7 +11,7 @@ from ..data.safe_load import load_npy_object, reading
 from ..data.sign_format import SignFormat
 from ..errors import UserError
 from ..files import read_lines
-from ..nn.smkd import SmkdConfig
+from ..nn.smkd import SmkdConfig, resnet_of
 from ..tasks import Task
 from ..text.words import RESERVED, WordVocabulary
 from .architectures import find_architecture
@@ -34,15 +34,17 @@ _SMKD_NAMES = {
 def import_extractor(arch: str, weights: str | None, glosses: Path | None, frame_rate: float) -> tuple[SavedModel, str]:
     """Returns also a note on which parts are trained."""
     architecture = find_architecture(arch)
+    content = read_weights(weights) if weights and Path(weights).is_file() else {}
+    if isinstance(architecture, SmkdArchitecture) and "model_state_dict" in content:
+        return _from_smkd(content["model_state_dict"], glosses, frame_rate, str(weights))
+    if glosses:
+        raise UserError(f"{glosses}: only an SMKD checkpoint has glosses; give one as --weights, or drop --glosses")
     if isinstance(architecture, ImageEncoderArchitecture):
         if not weights:
             raise UserError("an image encoder needs its Hub id or folder; add --weights, such as facebook/dinov2-small")
         return import_image_encoder(weights, frame_rate), f"it gives {frame_rate:g} steps a second"
     if not isinstance(architecture, ExtractorArchitecture):
         raise UserError(f"{arch} is no extractor; choose one that reads videos, such as smkd or s3d")
-    content = read_weights(weights) if weights and Path(weights).is_file() else {}
-    if isinstance(architecture, SmkdArchitecture) and "model_state_dict" in content:
-        return _from_smkd(content["model_state_dict"], glosses, frame_rate, str(weights))
     config = architecture.config_for(weights)
     card = Card(arch, asdict(config), WordVocabulary([]), [], None, SignFormat(frame_rate=frame_rate))
     torch.manual_seed(1)
@@ -75,9 +77,7 @@ def _from_smkd(state: dict[str, Tensor], glosses: Path | None, frame_rate: float
         )
     # Their blank is first and ours last. Our reserved classes get zero vectors, and so logits of zero.
     weights["classifier"] = torch.stack([*[torch.zeros_like(blank)] * RESERVED, *classes, blank])
-    config = SmkdConfig(
-        "resnet34" if "backbone.layer1.2.conv1.weight" in weights else "resnet18", hidden_dim=len(blank)
-    )
+    config = SmkdConfig(resnet_of(weights), hidden_dim=len(blank))
     tasks = [Task.SIGN2GLOSS] if glosses else []
     signs = SignFormat(frame_rate=frame_rate)
     card = Card(SmkdArchitecture.name, asdict(config), WordVocabulary(names), tasks, Task.SIGN2GLOSS, signs)

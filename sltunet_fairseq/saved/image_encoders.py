@@ -33,9 +33,9 @@ def load_extractor(path: Path) -> SavedModel:
 
 
 def import_image_encoder(name: str, frame_rate: float = USUAL_RATE) -> SavedModel:
-    with _quiet_transformers() as transformers, reading(name, "image encoder, here or on the Hugging Face Hub"):
+    with _quiet_transformers() as transformers, reading(name, "image encoder"):
         settings = _vision_settings(transformers, name)
-        processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
+        processor = _processor(transformers, name)
         encoder, report = transformers.AutoModel.from_pretrained(
             name, config=build_config(settings), trust_remote_code=False, dtype=torch.float32, output_loading_info=True
         )
@@ -72,7 +72,14 @@ def _quiet_transformers() -> Iterator[Any]:
 
 def _vision_settings(transformers: Any, name: str) -> dict[str, Any]:
     """Of a model that also reads or writes text, such as CLIP, only the image half's."""
-    stated, _ = transformers.PreTrainedConfig.get_config_dict(name)
+    try:
+        stated, _ = transformers.PreTrainedConfig.get_config_dict(name)
+    except OSError as error:
+        if Path(name).exists():
+            raise
+        raise UserError(
+            f"{name}: no such folder, and no such model came from the Hugging Face Hub; check the name and the network"
+        ) from error
     if "auto_map" in stated and stated.get("model_type") not in transformers.CONFIG_MAPPING:
         raise UserError(f"{name}: needs code of its own, which is never run; choose a model that transformers knows")
     config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
@@ -80,6 +87,15 @@ def _vision_settings(transformers: Any, name: str) -> dict[str, Any]:
     if "mask_ratio" in settings:  # a masked autoencoder would hide most of each frame, at random
         settings["mask_ratio"] = 0.0
     return settings
+
+
+def _processor(transformers: Any, name: str) -> Any:
+    try:
+        return transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
+    except OSError as error:
+        raise UserError(
+            f"{name}: has no preprocessor_config.json to say how it reads images; choose an image encoder that has"
+        ) from error
 
 
 def _settle_missing_weights(encoder: Any, missing: list[str], name: str) -> None:

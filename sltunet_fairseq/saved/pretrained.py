@@ -96,9 +96,16 @@ def read_weights(name: str) -> dict[str, Any]:
 
 
 def load_backbone(backbone: nn.Module, weights: dict[str, Any], where: str) -> None:
-    """`weights` have torchvision's names, which timm's ResNets share. Layers that the backbone lacks are left."""
+    """`weights` have torchvision's names, which timm's ResNets share. Whole stages that the backbone lacks are left."""
     given = {key.removeprefix("features."): weight for key, weight in weights.items()}
     wanted = {key: weight for key, weight in backbone.state_dict().items() if not key.endswith("num_batches_tracked")}
     if misfits := [key for key, weight in wanted.items() if getattr(given.get(key), "shape", None) != weight.shape]:
         raise UserError(f"{where}: has no fitting {misfits[0]}; give --weights of this very backbone")
+    stages = {key.partition(".")[0] for key in wanted}
+    if deeper := [
+        key for key in given if key.partition(".")[0] in stages and key.endswith("weight") and key not in wanted
+    ]:
+        raise UserError(
+            f"{where}: has {deeper[0]} too, so it is a deeper network; give --weights of this very backbone"
+        )
     backbone.load_state_dict({key: given[key] for key in wanted}, strict=False)

@@ -10,7 +10,7 @@ from ...flags import Flags
 from ...nn.image_encoder import ImageEncoder, ImageEncoderConfig
 from ...nn.network import Network
 from ...nn.s3d import S3d, S3dConfig
-from ...nn.smkd import Smkd, SmkdConfig
+from ...nn.smkd import Smkd, SmkdConfig, resnet_of
 from ...tasks import Task
 from ...text.words import WordVocabulary
 from ..architectures import Architecture, register_architecture
@@ -61,8 +61,8 @@ class SmkdArchitecture(ExtractorArchitecture):
 
     def config_for(self, weights: str | None) -> SmkdConfig:
         config = super().config_for(weights)
-        if "resnet18" in config.weights:
-            config.resnet = "resnet18"
+        if config.weights not in ("imagenet", "none"):
+            config.resnet = resnet_of(read_weights(config.weights))
         return config
 
     def view(self, config: dict[str, Any]) -> VideoView:
