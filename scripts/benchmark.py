@@ -83,7 +83,8 @@ def show(case: str, measure: str, port: float, ours: float, higher_is_better: bo
 
 
 class Benchmark:
-    def __init__(self, work: Path, corpus: Path | None, updates: int, dev_repeats: int) -> None:
+    def __init__(self, work: Path, corpus: Path | None, updates: int, dev_repeats: int, tiny: bool) -> None:
+        self.tiny = tiny
         self.work, self.corpus, self.updates, self.dev_repeats = work, corpus, updates, dev_repeats
 
     def data(self, name: str, dev_repeats: int = 1) -> Path:
@@ -107,6 +108,7 @@ class Benchmark:
 
     def systems(self, name: str, dev_repeats: int = 1) -> dict[str, tuple[str, str]]:
         """Each system's flags for its data, and for its model."""
+        name = "tiny" if self.tiny else name
         folder, shape = self.data(name, dev_repeats), SHAPES[name]
         port = (
             f"{folder} --user-dir {HERE}/plain_port --task plain_port --copies "
@@ -131,7 +133,7 @@ class Benchmark:
 
     def training(self, case: str) -> None:
         name, batch, frequency = TRAINING[case]
-        warm = 30 if GPU else 2
+        batch, warm = (4, 1) if self.tiny else (batch, 30 if GPU else 2)
         more = (
             f"--batch-size {batch} --update-freq {frequency} --max-update "
             f"{warm + self.updates} --log-interval 1 --disable-validation"
@@ -165,6 +167,7 @@ class Benchmark:
                     flags, "--batch-size 8 --max-update 1 --disable-validation --no-save-optimizer-state", save_dir
                 )
             batch = "--batch-size 1" if single else PORT_SEARCH if system == "port" else ""
+            batch += " --scoring sacrebleu"  # fairseq's default scorer needs its compiled parts
             runs.append(
                 run(
                     f"fairseq-generate {flags[0]} --path {save_dir}/checkpoint_last.pt "
@@ -210,12 +213,17 @@ def main() -> None:
     parser.add_argument("--work", type=Path, help="keep the generated data here (default: a temporary folder)")
     parser.add_argument("--updates", type=int, default=60 if GPU else 12, help="timed updates")
     parser.add_argument("--dev-repeats", type=int, default=10, help="how many times the search decodes the dev set")
+    parser.add_argument("--tiny", action="store_true", help="only show that it runs, on a few generated rows")
     args = parser.parse_args()
+    if args.tiny:
+        args.updates = args.dev_repeats = 1
     if unknown := set(args.cases) - set(CASES):
         parser.error(f"no case {min(unknown)}")
     print(HEADER)
     with tempfile.TemporaryDirectory() as scratch:
-        benchmark = Benchmark((args.work or Path(scratch)).resolve(), args.corpus, args.updates, args.dev_repeats)
+        benchmark = Benchmark(
+            (args.work or Path(scratch)).resolve(), args.corpus, args.updates, args.dev_repeats, args.tiny
+        )
         for case in args.cases or ["train", "search"]:
             if case in TRAINING:
                 benchmark.training(case)

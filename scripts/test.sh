@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # Set up .venv, then run lint, types and tests. Arguments go to pytest.
-# Tests against outside data run if SLTUNET_TEST_DATA is set. EXTRAS=tensorflow adds the test that needs it.
+# Tests against outside data run if SLTUNET_TEST_DATA is set. One of them needs TensorFlow, which is then installed too.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-scripts/setup.sh "test,pose,elan,transfer,video${EXTRAS:+,$EXTRAS}"
+scripts/setup.sh "test,pose,elan,transfer,video${SLTUNET_TEST_DATA:+,tensorflow}${EXTRAS:+,$EXTRAS}"
 source .venv/bin/activate
+shellcheck .ci/run scripts/*.sh examples/*.sh examples/*/*.sh
 ruff check .
 ruff format --check .
 lint-imports --no-logo

@@ -34,6 +34,7 @@ SHAPES = {
     "csl-daily": Shape(18_401, 1077, 30, 7.2, 9, copies=1, vocab_size=10_000, chinese=True, tables="csl-daily"),
     "dgs3t": Shape(60_000, 967, 40, 5.5, 11, spread=0.75, copies=3, very_long=8, tables=None),  # 30 GB of features
     "poses": Shape(steps=116, width=150, copies=1, tables=None),
+    "tiny": Shape(100, 4, steps=8, glosses=3, words=4, width=16, mt_pairs=300, vocab_size=300, tables=None),
     "tenfold": Shape(70_960, 5190, copies=1, mt_pairs=1_000_000, tables=None),
 }
 

@@ -1,11 +1,14 @@
 """Running the real commands, and small models to run them with."""
 
+import atexit
 import json
 import os
 import re
 import shlex
 import subprocess
 import sys
+import tempfile
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -34,12 +37,44 @@ def words(*parts):
     return [word for part in parts for word in split.get(type(part), lambda other: [str(other)])(part)]
 
 
-def run(*parts, fails=False, env=None, **options):
-    """A real process. Whatever happens, users see no traceback and no deprecation noise."""
-    options = {"capture_output": True, "text": True, "timeout": 600, **options}
-    done = subprocess.run(words(*parts), env=ENVIRONMENT | (env or {}), **options)
+@cache
+def fork_server():
+    command = [sys.executable, Path(__file__).with_name("fork_server.py")]
+    server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=ENVIRONMENT)
+    atexit.register(server.communicate)
+    return server
+
+
+def forked(command, input=None, cwd=None):
+    with tempfile.TemporaryDirectory() as streams:
+        Path(streams, "stdin").write_text(input or "")
+        request = {"words": command, "cwd": str(cwd or Path.cwd()), "streams": streams}
+        print(json.dumps(request), file=fork_server().stdin, flush=True)
+        code = int(fork_server().stdout.readline())
+        return subprocess.CompletedProcess(
+            command, code, *(Path(streams, name).read_text() for name in ("stdout", "stderr"))
+        )
+
+
+def attempt(*parts, env=None, **options):
+    """A real process. Whatever happens, users see no traceback and no deprecation noise.
+
+    With `env`, even an empty one, it starts from nothing, as from a shell.
+    """
+    command = words(*parts)
+    if env is None and command[0].startswith(("fairseq-", "sltunet")):
+        done = forked(command, **options)
+    else:
+        done = subprocess.run(
+            command, env=ENVIRONMENT | (env or {}), capture_output=True, text=True, timeout=600, **options
+        )
+    assert not re.search("Traceback|Warning", done.stderr), done.stderr[-2000:]
+    return done
+
+
+def run(*parts, fails=False, **options):
+    done = attempt(*parts, **options)
     assert bool(done.returncode) == fails, done.stdout[-300:] + done.stderr[-1200:]
-    assert not re.search("Traceback|Warning", done.stderr), done.stderr[-1200:]
     return done.stderr if fails else done.stdout
 
 

@@ -123,6 +123,7 @@ def test_fairseq_hydra_train(data, tmp_path):
         "--config-name paper",
         overrides,
         cwd=tmp_path,
+        env={},
     )
     assert sltunet_fairseq.load(next((tmp_path / "run").glob("checkpoint.best_bleu*"))).card.updates == 2
 

@@ -179,10 +179,12 @@ def test_a_warm_start_on_another_vocabulary_and_width(toy, model, clips, tmp_pat
 
 def test_back_translation(data, model, tmp_path):
     held_out = read_lines(data / "dev.text")[0].capitalize()
-    (tmp_path / "text").write_text(f"there may be no snow on the coast today\n\n{held_out}.\n")
+    pairs = zip(read_lines(data / "train.gloss"), read_lines(data / "train.text"), strict=True)
+    gloss, text = next(pair for pair in pairs if pair[1] not in read_lines(data / "dev.mt.target"))
+    (tmp_path / "text").write_text(f"{text}\n\n{held_out}.\n")
     assert "left out 1 lines" in sltunet("back-translate", model, tmp_path / "text", data, tmp_path / "more")
     split = Corpus(tmp_path / "more").split("train")
-    assert (len(split.mt_sizes), split.mt["foreign"][620]) == (621, "today coast snow neg-have maybe")
+    assert (len(split.mt_sizes), split.mt["foreign"][620]) == (621, gloss.lower())
     assert split.clip(0).shape == Corpus(data).split("train").clip(0).shape
 
 

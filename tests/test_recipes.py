@@ -3,6 +3,7 @@
 import gzip
 import json
 import pickle
+import shutil
 
 import h5py
 import pytest
@@ -23,14 +24,17 @@ def splits(toy):
     }
 
 
+def start(name, tmp_path, *arguments, fails=False, **variables):
+    usual = {"WORK": tmp_path / "my work", "CORPUS": tmp_path, "TRAIN_FLAGS": TINY, "SPLITS": "train dev"}
+    environment = {key: str(value) for key, value in (usual | variables).items()}
+    return run(ROOT / f"examples/{name}/run.sh", *arguments, env=environment, cwd=tmp_path, fails=fails)
+
+
 def recipe(name, tmp_path, *arguments, **variables):
-    variables = {"WORK": tmp_path / "work", "CORPUS": tmp_path, "TRAIN_FLAGS": TINY, "SPLITS": "train dev", **variables}
-    command = [ROOT / f"examples/{name}/run.sh", *arguments]
-    options = {"env": {key: str(value) for key, value in variables.items()}, "cwd": tmp_path}
-    table = run(command, **options)
-    results = read_lines(tmp_path / "work/results.txt")
+    table = start(name, tmp_path, *arguments, **variables)
+    results = read_lines(tmp_path / "my work/results.txt")
     assert all(" = " in line for line in results)
-    assert run(command, **options).splitlines() == results  # a second run only prints the table
+    assert start(name, tmp_path, *arguments, **variables).splitlines() == results  # a second run only prints the table
     assert table.endswith("\n".join(results) + "\n")
     return results
 
@@ -88,12 +92,18 @@ def test_dgs3t_from_its_videos(splits, tmp_path):
     (tmp_path / "split.json").write_text(json.dumps({name: [name] for name in splits}))
     small = "--weights none --resnet resnet18 --resnet-stages 1 --hidden-dim 16 --image-size 14 --max-epoch 1"
     recipe("dgs3t", tmp_path, SPLIT_FILE=tmp_path / "split.json", EXTRACTOR_FLAGS=small, COPIES=1, TASKS="cascade")
-    assert (tmp_path / "work/model/extractor/model.json").is_file()
+    assert (tmp_path / "my work/model/extractor/model.json").is_file()
 
 
-def test_custom(toy, tmp_path):
-    (result,) = recipe("custom", tmp_path, CORPUS=toy, FEATURES=toy / "SPLIT.h5", TASKS="sign2text")
+def test_custom_reuses_only_what_still_fits(toy, tmp_path):
+    corpus = shutil.copytree(toy, tmp_path / "corpus")
+    variables = {"CORPUS": corpus, "FEATURES": toy / "SPLIT.h5", "TASKS": "sign2text"}
+    (result,) = recipe("custom", tmp_path, **variables)
     assert "(sacrebleu|" in result
+    other_flags = start("custom", tmp_path, **variables, TRAIN_FLAGS=f"{TINY} --lr 1", fails=True)
+    assert "was trained with --lr" in other_flags
+    (corpus / "dev.tsv").write_text((corpus / "dev.tsv").read_text().replace("rain", "snow"))
+    assert "was trained on other data" in start("custom", tmp_path, **variables, fails=True)
 
 
 def test_vl_transfer(toy, splits, translators, tmp_path):

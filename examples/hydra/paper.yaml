@@ -1,4 +1,4 @@
-# The paper preset for fairseq-hydra-train:
+# The paper preset for fairseq-hydra-train, written by scripts/generate_reference.py:
 #   fairseq-hydra-train --config-dir examples/hydra --config-name paper \
 #       task.data=/absolute/DATA checkpoint.save_dir=/absolute/RUN
 common:
@@ -13,22 +13,23 @@ criterion:
 optimizer:
   _name: sltunet_adam
   adam_betas: (0.9,0.998)
-  adam_eps: 1e-9
+  adam_eps: 1.0e-09
 lr_scheduler:
   _name: inverse_sqrt
   warmup_updates: 4000
-optimization:
-  lr: [9.882e-4]
-  max_update: 30000
 dataset:
-  batch_size: 1024
   valid_subset: dev
   validate_interval: 1000000
-  num_workers: -1 # by device
+  batch_size: 1024
+  num_workers: -1
 checkpoint:
-  best_checkpoint_metric: auto # the dev score
-  keep_best_checkpoints: 10
-  save_interval_updates: 500
-  keep_interval_updates: 1
   save_interval: 1000000
   no_epoch_checkpoints: true
+  keep_interval_updates: 1
+  save_interval_updates: 500
+  keep_best_checkpoints: 10
+  best_checkpoint_metric: auto
+optimization:
+  lr:
+  - 0.0009882
+  max_update: 30000

@@ -76,6 +76,10 @@ class Examples(FairseqDataset):
         order = np.random.permutation(len(self))
         return order[np.argsort(self.sizes[order], kind="stable")]
 
+    def batch_by_size(self, indices, max_tokens=None, max_sentences=None, required_batch_size_multiple=1):
+        # The batches that fairseq's own makes for --batch-size, without its compiled part.
+        return [indices[start : start + max_sentences] for start in range(0, len(indices), max_sentences)]
+
     def collater(self, items):
         if not items:
             return {}

@@ -1,0 +1,40 @@
+"""Runs installed commands in forks of one process that has imported torch and fairseq, which takes each of them seconds.
+
+It reads one request to a line, and answers with the exit code. The plugin is not imported: each command loads it.
+"""
+
+import gc
+import json
+import logging
+import os
+import signal
+import sys
+from importlib.metadata import entry_points
+
+TIMEOUT = 600
+
+
+def serve():
+    """Returns in each fork, with its request."""
+    import fairseq  # noqa: F401
+    import torch._dynamo  # noqa: F401
+
+    gc.freeze()
+    for line in sys.stdin:
+        if not (child := os.fork()):
+            return json.loads(line)
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    request = serve()
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        os.dup2(os.open(os.path.join(request["streams"], name), os.O_RDWR | os.O_CREAT), number)
+    os.chdir(request["cwd"])
+    signal.alarm(TIMEOUT)
+    logging.root.handlers.clear()  # as before fairseq is imported
+    logging.root.setLevel(logging.WARNING)
+    sys.argv = request["words"]
+    (command,) = entry_points(group="console_scripts", name=sys.argv[0])
+    sys.exit(command.load()())
