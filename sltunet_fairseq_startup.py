@@ -96,12 +96,25 @@ def _load_user_dir_first(execute: "Execute", module: "Any") -> None:
     module.add_defaults = add_defaults
 
 
+def _pause_collector(execute: "Execute", module: "Any") -> None:
+    """A command's imports make a million objects that live on, and collecting among them is a third of its start."""
+    import gc
+
+    gc.disable()
+    try:
+        execute(module)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 _ADAPTED = {
     "fairseq.dataclass.utils": _read_optional_types,
     "fairseq.models.model_utils": _leave_unscripted,
     "fairseq_cli.hydra_train": _accept_hydras_help,
     "fairseq.utils": _find_installed_user_dirs,
     "fairseq.dataclass.initialize": _load_user_dir_first,
+    **{f"fairseq_cli.{name}": _pause_collector for name in ("train", "generate", "validate", "interactive")},
 }
 
 

@@ -1,4 +1,4 @@
-"""Runs installed commands in forks of one process that has imported torch and fairseq, which takes each of them seconds.
+"""Runs installed commands in forks of one process that has spent the seconds of importing torch and fairseq.
 
 It reads one request to a line, and answers with the exit code. The plugin is not imported: each command loads it.
 """

@@ -1,6 +1,7 @@
 """Exported models and the Python API."""
 
 import json
+import os
 import re
 import shutil
 import sys
@@ -19,9 +20,14 @@ from sltunet_fairseq import UserError
 from sltunet_fairseq.data.prepared import Corpus
 from sltunet_fairseq.files import read_lines
 from sltunet_fairseq.nn.network import Clock
+from sltunet_fairseq.nn.sltunet import Sltunet
+from sltunet_fairseq.saved.bounds import loops
 from sltunet_fairseq.saved.model_files import load_model
 from sltunet_fairseq.saved.runs import average
+from sltunet_fairseq.search.options import Hypothesis, SearchOptions
 from sltunet_fairseq.search.timing import GlossSpan, gloss_spans
+from sltunet_fairseq.search.translator import Request, _as_text
+from sltunet_fairseq.tasks import Task
 from sltunet_fairseq.text.learn import learn_vocabulary
 
 STORED = Path(__file__).parent / "stored"
@@ -200,3 +206,84 @@ def test_what_version_1_stored_still_opens(tmp_path):
     ] == expected
     shutil.copytree(stored / "run", tmp_path / "run")
     assert "@ 150 updates)" in train(stored / "data", tmp_path / "run", "--max-update 151")
+
+
+def test_outputs_are_bounded_by_what_training_saw_and_never_loop(data, model, clips):
+    loaded, longest = sltunet_fairseq.load(model), max(len(line.split()) for line in read_lines(data / "train.text"))
+    rambling = loaded.translate(clips[:6], lenpen=9, max_len_a=1, max_len_b=50, allow_loops=True)
+    assert any(map(loops, rambling))
+    assert not any(map(loops, loaded.translate(clips[:6], lenpen=9, max_len_a=1, max_len_b=50)))
+    assert (
+        max(len(line.split()) for line in loaded.translate(clips[:6], lenpen=9)) < 3 * longest < max(map(len, rambling))
+    )
+
+
+def test_an_nbest_list_holds_each_sentence_once():
+    loaded = sltunet_fairseq.load(STORED / "v1/model")
+    vocabulary = loaded.card.vocabulary
+    spellings = [
+        vocabulary.encode([line], "text", np.array([rate]), np.random.default_rng(0))[0].tolist()
+        for line, rate in (("rain", 0), ("rain", 0.9), ("snow", 0))
+    ]
+    assert spellings[0] != spellings[1]
+    request = Request(loaded.translator.members, Task.SIGN2TEXT, SearchOptions(nbest=2), [], [])
+    assert [each.text for each in _as_text([Hypothesis(units, 0, []) for units in spellings], request)] == [
+        "rain",
+        "snow",
+    ]
+
+
+def test_ids_are_matched_or_refused_and_line_numbers_are_none(toy, data, model, tmp_path):
+    loaded = sltunet_fairseq.load(model)
+    with pytest.raises(UserError, match="lacks the id"):
+        loaded.score(toy / "test.h5", toy / "dev.tsv")
+    rows = [line.split("\t") for line in read_lines(toy / "dev.tsv")[1:]]
+    (tmp_path / "t.tsv").write_text(
+        "id\ttext\n" + "".join(f"{30 - number}\t{row[3]}\n" for number, row in enumerate(rows))
+    )
+    (tmp_path / "out").write_text(sltunet("translate", model, data / "dev.gloss", "--json"))
+    assert sltunet_fairseq.score(tmp_path / "out", tmp_path / "t.tsv", "sacrebleu")["bleu4"] > 90
+
+
+def test_translate_knows_a_table_and_refuses_other_files(toy, data, model, tmp_path):
+    rows = [json.loads(line) for line in sltunet("translate", model, toy / "dev.tsv", "--json").splitlines()]
+    assert [row["id"] for row in rows] == read_lines(data / "dev.id")
+    assert [row["text"] for row in rows] == sltunet("translate", model, data / "dev.gloss").splitlines()
+    elan = Path(__file__).parent / "cases/elan-time-origin/talk.eaf"
+    assert "talk.eaf" in sltunet("translate", model, elan, fails=True)
+
+
+def test_typed_text_opens_no_file(model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "RAIN").write_text("TODAY NORTH SNOW\nTODAY NORTH FOG\n")
+    loaded = sltunet_fairseq.load(model)
+    assert [len(loaded.translate(inputs)) for inputs in ("RAIN", sltunet_fairseq.Line("RAIN"), ["RAIN"])] == [2, 1, 1]
+
+
+def test_loading_leaves_the_process_as_it_was(model, monkeypatch):
+    monkeypatch.delenv("LRU_CACHE_CAPACITY", raising=False)
+    torch.backends.cuda.enable_cudnn_sdp(True)
+    sltunet_fairseq.load(model).translate("TODAY NORTH RAIN")
+    assert "LRU_CACHE_CAPACITY" not in os.environ
+    assert torch.backends.cuda.cudnn_sdp_enabled()
+    assert "choose cpu, or cuda" in sltunet("translate", model, "--device mps", input="A", fails=True)
+
+
+def test_a_search_keeps_to_its_batch_size_and_halves_what_does_not_fit(model, clips, monkeypatch):
+    loaded, sizes, encode = sltunet_fairseq.load(model), [], Sltunet.encode
+    expected = loaded.translate(clips)
+
+    def short_of_memory(network, batch):
+        sizes.append(len(batch))
+        if len(batch) > 5:
+            raise torch.OutOfMemoryError
+        return encode(network, batch)
+
+    monkeypatch.setattr(Sltunet, "encode", short_of_memory)
+    assert loaded.translate(clips) == expected
+    sizes.clear()
+    loaded.decode(clips, batch_size=3)
+    assert max(sizes) == 3
+    sizes.clear()
+    loaded.translate(clips, max_len_b=4000, lenpen=0)  # the cache of a longer search leaves room for fewer sentences
+    assert max(sizes) == 4

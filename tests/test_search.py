@@ -15,17 +15,18 @@ from sltunet_fairseq.search import ctc
 from sltunet_fairseq.search.beam import beam_search, best_continuations
 from sltunet_fairseq.search.joint import CtcPrefixes
 from sltunet_fairseq.search.options import SearchOptions
-from sltunet_fairseq.search.sampling import sample
+from sltunet_fairseq.search.repeats import RepeatGuard
+from sltunet_fairseq.search.sampling import _draw, sample
 from sltunet_fairseq.search.steps import Stepper
 from sltunet_fairseq.tasks import Task
 
 
-def search(network, task, sources, options, banned=(0, 1), method=beam_search, **constraints):
+def search(network, task, sources, options, banned=(0, 1), method=beam_search):
     with torch.inference_mode():
         batch = Batch.of_task(task, sources).to(network.device)
         limits = options.limits(batch.source.lengths - 1)
         decoding = network.begin_decoding(batch, options.beam)
-        found = method(Stepper([decoding], limits, banned, options, network.device, **constraints), options)
+        found = method(Stepper([decoding], limits, banned, options, network.device), options)
         return [hypotheses[: options.nbest] for hypotheses in found]
 
 
@@ -140,3 +141,37 @@ def test_forced_alignment():
     assert ctc.greedy(log_probs)[0] == [0, 0, 1]
     assert ctc.align(log_probs, np.array([0, 0, 1])).tolist() == [[1, 3], [4, 5], [5, 7]]
     assert ctc.align(log_probs[:3], np.array([0, 0, 1])) is None
+
+
+def test_top_p_keeps_the_fewest_likeliest_units_that_reach_it():
+    torch.manual_seed(0)
+    log_probs = torch.tensor([0.05, 0.5, 0.15, 0.3]).log().expand(1, 20_000, 4)
+    for top_p, expected in ((0.4, [0, 1, 0, 0]), (0.7, [0, 5 / 8, 0, 3 / 8]), (0.9, [0, 10 / 19, 3 / 19, 6 / 19])):
+        drawn = _draw(log_probs, SearchOptions(sampling=True, sampling_topp=top_p)).flatten()
+        shares = (drawn.bincount(minlength=4) / len(drawn)).tolist()
+        assert shares == pytest.approx(expected, abs=0.015)
+        assert [share > 0 for share in shares] == [share > 0 for share in expected]
+
+
+@given(st.lists(st.integers(3, 5), min_size=1, max_size=14), st.integers(1, 3), st.integers(1, 2))
+def test_the_guard_bars_exactly_the_units_that_would_repeat_a_phrase_too_often(history, length, times):
+    guard, log_probs = RepeatGuard(torch.ones(6, dtype=torch.long), length, times, 1, 1), torch.zeros(1, 1, 6)
+    for unit in history:
+        guard.advance(torch.tensor([[unit]]), torch.tensor([[0]]))
+    guard.bar(log_probs)
+    phrases = [history[start : start + length] for start in range(len(history))]
+    expected = [len(history) >= length - 1 and phrases.count([*history, unit][-length:]) >= times for unit in (3, 4, 5)]
+    assert log_probs[0, 0, 3:].isinf().tolist() == expected
+
+
+def test_a_loop_is_three_words_and_not_three_pieces_of_one():
+    def barred(history):
+        starts_word = torch.tensor([0, 0, 0, 1, 0, 0, 1, 1])
+        guard, log_probs = RepeatGuard(starts_word, 3, 2, 1, 1), torch.zeros(1, 1, 8)
+        for unit in history:
+            guard.advance(torch.tensor([[unit]]), torch.tensor([[0]]))
+        guard.bar(log_probs)
+        return log_probs[0, 0].isinf().nonzero().flatten().tolist()[1:]
+
+    assert barred([3, 4, 5, 6, 3, 4, 5, 7, 3, 4]) == []
+    assert barred([3, 4, 6, 7, 3, 4, 6, 7, 3, 4, 6]) == [7]
