@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 import pytest
 import torch
-from helpers import ROOT, sltunet
+from helpers import ROOT, run, sltunet
 
 from sltunet_fairseq.data.video import Video
 from sltunet_fairseq.errors import UserError
@@ -217,3 +217,23 @@ def test_dinov2_from_the_hub_on_a_real_clip(shared, tmp_path):
         inputs = hub.AutoImageProcessor.from_pretrained(name)(images=shown, return_tensors="pt")
         expected = hub.AutoModel.from_pretrained(name)(**inputs).pooler_output
     np.testing.assert_allclose(stored(tmp_path / "out.h5")["first"], expected.numpy(), atol=1e-3)
+
+
+def test_the_custom_recipe_from_videos_and_sentences_alone(clips, tmp_path):
+    tiny_encoder("dinov2", tmp_path / "encoder")
+    for split in ("train", "dev"):
+        (tmp_path / f"{split}.tsv").write_text("id\ttext\na\train is coming\nc\tthe bus is late\nd\tyes\n")
+    work, tiny = tmp_path / "my work", "--max-update 2 --valid-beam 1 --embed-dim 16 --ffn-dim 16 --shared-layers 1"
+    variables = {"CORPUS": ".", "VIDEOS": "videos", "ENCODER": "encoder", "SPLITS": "train dev", "TRAIN_FLAGS": tiny}
+    table = run(ROOT / "examples/custom/run.sh", env=variables | {"WORK": str(work)}, cwd=tmp_path)
+    assert re.match(r"dev +sign2text .* = ", table.splitlines()[-1])
+
+    tiny_encoder("vit", tmp_path / "other")
+    refusal = sltunet("export", work / "run/model", tmp_path / "wrong", "--extractor", tmp_path / "other", fails=True)
+    assert "did not make the model's features" in refusal
+    shutil.rmtree(tmp_path / "encoder")
+    from_video, from_features = (
+        json.loads(sltunet("translate", work / "model", source, "--json").splitlines()[0])
+        for source in (clips["a"].path, work / "dev.h5")
+    )
+    assert (from_video["text"], from_video["score"]) == (from_features["text"], pytest.approx(from_features["score"]))

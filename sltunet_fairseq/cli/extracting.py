@@ -87,6 +87,5 @@ def _rows(table: Path, split: str | None, format: str, options: "ImportOptions")
     split = split or ("train" if options.split_file else None)
     if split is None:
         return import_annotations(table, "train", format, options)
-    split = split_named(split) or split
     rows = import_annotations(table, split, format, options)
-    return rows.select(rows_of_split(rows, split))
+    return rows.select(rows_of_split(rows, split_named(split) or split))

@@ -23,6 +23,7 @@ VIDEO_SUFFIXES = (
     *(".m1v", ".m2v", ".mpv", ".h264", ".264", ".h265", ".265", ".hevc"),
 )
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff")
+SMALL_PICTURE = 360  # lines; up to here, sharing the conversion among threads costs more than it gains
 OVERHANG = 1.0  # seconds by which a span may pass the video's end, as annotations do
 
 
@@ -92,10 +93,12 @@ class Video:
         resizer = import_extra("av", "video").video.reformatter.VideoReformatter()
         recording = open_recording(self.path)
         for frame in recording.frames(numbers):
+            threads = 0 if frame.height > SMALL_PICTURE else 1  # 0 is as many as there are cores
             if size:
-                resized = resizer.reformat(frame, size, size, "rgb24", interpolation="LANCZOS")
+                resized = resizer.reformat(frame, size, size, "rgb24", interpolation="LANCZOS", threads=threads)
             else:
-                resized = resizer.reformat(frame, round(frame.width * recording.index.pixel_aspect), format="rgb24")
+                width = round(frame.width * recording.index.pixel_aspect)
+                resized = resizer.reformat(frame, width, format="rgb24", threads=threads)
             yield np.rot90(resized.to_ndarray(), round(frame.rotation / 90))
 
 
