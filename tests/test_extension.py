@@ -104,8 +104,8 @@ def test_once_installed_it_is_found_by_its_entry_point(slow, pooled, tmp_path):
 
 
 def test_a_preset_leaves_a_named_size_alone_in_two_processes(slow, tmp_path):
-    flags = """--preset cpu --no-tune --arch pooled_sltunet_tiny --criterion smooth_ctc --max-update 2 --warmup-updates 1
-        --valid-beam 1 --cpu --distributed-world-size 2"""
+    flags = """--preset cpu --no-tune --arch pooled_sltunet_tiny --criterion smooth_ctc --max-update 2
+        --warmup-updates 1 --valid-beam 1 --cpu --distributed-world-size 2"""
     run("sltunet train", slow / "data", USER, flags, "--save-dir", tmp_path)
     config = json.loads((tmp_path / "model/model.json").read_text())["config"]
     assert (config["embed_dim"], config["pre_norm"]) == (48, True)

@@ -13,8 +13,7 @@ from .card import ByTask
 
 LOOP_WORDS, LOOP_TIMES = 3, 3  # an output loops if the same three words stand in it three times
 USUAL_LOOPS = 0.01  # where more of the training targets loop, outputs may too
-SLOPE_MARGIN = 1.5  # times the mean ratio of target to source length
-COVERED, LEAST_SLACK = 0.999, 10  # the share of training targets within the bound, and the fewest units of room
+COVERED, LEAST_SLACK = 0.995, 10  # the share of training targets within the bound, and the fewest units of room
 SAMPLED_ROWS = 20_000
 
 
@@ -40,7 +39,7 @@ def _bounds_of(train: Split, vocabulary: AnyVocabulary, task: Task) -> dict[str,
         source_lengths = -(-train.features.longest[rows] // train.stride)
     else:
         source_lengths = vocabulary.count(train.inputs(task, rows), task.source)
-    slope = round(SLOPE_MARGIN * float(target_lengths.sum() / source_lengths.sum()), 3)
+    slope = round(float(target_lengths.sum() / source_lengths.sum()), 3)
     slack = np.quantile(target_lengths - slope * source_lengths, COVERED, method="higher")
     return {
         "max_len_a": slope,
