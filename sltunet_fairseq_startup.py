@@ -98,8 +98,10 @@ def _load_user_dir_first(execute: "Execute", module: "Any") -> None:
 
 def _pause_collector(execute: "Execute", module: "Any") -> None:
     """A command's imports make a million objects that live on, and collecting among them is a third of its start."""
+    import atexit
     import gc
 
+    atexit.register(gc.unfreeze)  # else Triton reports at the end that its objects have leaked
     gc.disable()
     try:
         execute(module)

@@ -3,6 +3,7 @@
 It reads one request to a line, and answers with the exit code. The plugin is not imported: each command loads it.
 """
 
+import atexit
 import gc
 import json
 import logging
@@ -27,6 +28,19 @@ def serve():
     os._exit(0)
 
 
+def exit_code(main):
+    """Ends as the interpreter would."""
+    try:
+        main()
+    except SystemExit as stop:
+        if isinstance(stop.code, str):
+            print(stop.code, file=sys.stderr)
+        return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+    except BaseException:
+        sys.excepthook(*sys.exc_info())
+    return 1
+
+
 if __name__ == "__main__":
     request = serve()
     for number, name in enumerate(("stdin", "stdout", "stderr")):
@@ -37,4 +51,8 @@ if __name__ == "__main__":
     logging.root.setLevel(logging.WARNING)
     sys.argv = request["words"]
     (command,) = entry_points(group="console_scripts", name=sys.argv[0])
-    sys.exit(command.load()())
+    code = exit_code(lambda: sys.exit(command.load()()))
+    atexit.unregister(gc.unfreeze)
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    os._exit(code)  # taking the interpreter apart would cost another second

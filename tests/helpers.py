@@ -59,10 +59,10 @@ def forked(command, input=None, cwd=None):
 def attempt(*parts, env=None, **options):
     """A real process. Whatever happens, users see no traceback and no deprecation noise.
 
-    With `env`, even an empty one, it starts from nothing, as from a shell.
+    With `env`, even an empty one, and on a GPU, which forks cannot use, it starts from nothing, as from a shell.
     """
     command = words(*parts)
-    if env is None and command[0].startswith(("fairseq-", "sltunet")):
+    if env is None and command[0].startswith(("fairseq-", "sltunet")) and not torch.cuda.is_available():
         done = forked(command, **options)
     else:
         done = subprocess.run(

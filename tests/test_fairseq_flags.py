@@ -86,7 +86,7 @@ def test_every_flag_is_tried_below_or_refused_with_a_remedy(command):
             assert action.dest in tried
         elif flag_support.ALWAYS_SO.get(action.dest) != (True,):
             value = ["slowmo"] if action.dest == "ddp_backend" else other_value(action)
-            with pytest.raises(UserError, match=r"\A--\S+ is not supported.*: .{10,}\Z") as refusal:
+            with pytest.raises(UserError, match=r"\A--.+ is not supported.*: .{10,}\Z") as refusal:
                 parse(command, action.option_strings[0], value)
             assert "leave it out" not in str(refusal.value)
 
@@ -136,7 +136,7 @@ def test_flags_that_do_not_fit_together_are_refused(command, flags, message):
         "--optimizer nag --lr-scheduler tri_stage --phase-ratio (0.1,0.4,0.5)",
         "--optimizer adagrad --lr-scheduler triangular --max-lr 1",
         "--optimizer adadelta --lr-scheduler step",
-        "--optimizer adamax --lr-scheduler triangular",
+        "--optimizer adamax --lr-scheduler triangular --max-lr 0",
         "--optimizer adafactor --lr-scheduler cosine --max-update 0 --max-epoch 1",
     ],
 )

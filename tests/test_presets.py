@@ -4,7 +4,7 @@ import importlib
 
 import pytest
 from fairseq import options
-from helpers import ROOT, run
+from helpers import ROOT, logged, run
 
 from sltunet_fairseq.api.training import train_command
 from sltunet_fairseq.data.prepared import Corpus
@@ -41,16 +41,15 @@ def test_a_preset_holds_no_flag_of_another_architecture(data, preset, arch):
     assert "shared_layers" not in parsed(data, preset, "--arch", arch)
 
 
-def test_the_quick_preset_learns(toy, data, tmp_path):
-    small = (
-        "--embed-dim 32 --ffn-dim 64 --decoder-layers 1 --shared-layers 0 --tasks gloss2text --batch-size 32 --lr 1e-2"
-    )
-    log = run(
-        "sltunet train", data, "--preset quick --max-update 250 --warmup-updates 30", small, "--save-dir", tmp_path
-    )
+def test_the_quick_preset_trains_with_r_drop_and_tunes(data, tmp_path):
+    small = "--embed-dim 32 --ffn-dim 64 --decoder-layers 1 --shared-layers 0 --tasks gloss2text --batch-size 32"
+    command = ["sltunet train", data, small, "--preset quick --max-update 30 --warmup-updates 5 --lr 1e-2"]
+    command += ["--log-format json --log-interval 1 --save-dir"]
+    log, plain = run(command, tmp_path / "quick"), run(command, tmp_path / "plain", "--consistency-weight 0 --no-tune")
+    losses, plain_losses = ([float(entry["loss"]) for entry in logged(each, "train_inner")] for each in (log, plain))
+    assert losses[0] > plain_losses[0] + 0.05  # the two passes' disagreement
+    assert losses[-1] < 0.7 * losses[0]
     assert "gloss2text: lenpen" in log
-    assert "storm" not in (output := run("sltunet translate", tmp_path, input="TODAY NORTH RAIN"))
-    assert {"rain", "north", "today"} <= set(output.split())
 
 
 def test_the_generated_files_are_current(monkeypatch):

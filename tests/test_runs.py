@@ -16,7 +16,8 @@ from sltunet_fairseq.saved.model_files import load_model
 from sltunet_fairseq.saved.runs import best_checkpoints
 
 LAST = "checkpoint_last.pt"
-SHORT = "--preset cpu --no-tune --embed-dim 16 --ffn-dim 16 --warmup-updates 1 --max-update 2 --valid-beam 1"
+SHORT = """--preset cpu --no-tune --embed-dim 16 --ffn-dim 16 --warmup-updates 1 --max-update 12 --lr 3e-2
+    --max-tokens 400 --valid-beam 2"""
 
 
 def contents(folder):

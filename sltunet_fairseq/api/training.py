@@ -1,9 +1,6 @@
 """Running fairseq-train with a preset, then delivering the run's model."""
 
-import logging
-import os
 import shlex
-import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -12,7 +9,6 @@ from ..files import read_lines, write_lines
 from ..writing import replacing, require_vacant
 from .presets import AVERAGE_TOLERANCE, COMMON, TUNED, preset_settings, value_of, with_overrides
 
-LOG_FORMAT = "%(asctime)s | %(levelname)s | %(name)s | %(message)s"
 FINISHED_FILE = "finished-command.txt"
 PACKAGE = Path(__file__).resolve().parent.parent
 Say = Callable[[str], object]
@@ -20,9 +16,6 @@ Say = Callable[[str], object]
 
 def train(data: Path, preset: str, run: Path, flags: Sequence[str], say: Say, tuning: bool = True) -> None:
     corpus = Corpus(data)  # fails before the slow imports
-    # As fairseq-train does. It must come first, because importing fairseq sets up debug logging otherwise.
-    level = os.environ.get("LOGLEVEL", "INFO").upper()
-    logging.basicConfig(format=LOG_FORMAT, datefmt="%Y-%m-%d %H:%M:%S", level=level, stream=sys.stdout)
     from ..plugin.commands import run_training
 
     command = train_command(corpus, preset, run, flags)

@@ -12,6 +12,7 @@ from . import launch
 
 def run_training(arguments: Sequence[str]) -> bool:
     """Returns whether this process is the one that wrote the checkpoints."""
+    launch.log_as_fairseq_does()
     sys.argv = ["fairseq-train", *arguments]
     flags = options.parse_args_and_arch(options.get_training_parser())
     try:

@@ -1,8 +1,10 @@
 """Starting the processes of a run: alone, one for each GPU, or as torchrun or Slurm's srun has started them."""
 
+import logging
 import os
 import pickle
 import subprocess
+import sys
 import tempfile
 from argparse import Namespace
 from collections.abc import Callable, Mapping
@@ -35,6 +37,12 @@ class Launch:
     @property
     def writes(self) -> bool:
         return self.rank == 0
+
+
+def log_as_fairseq_does() -> None:
+    """Its commands set this up before they import fairseq, which otherwise sets up debug logging."""
+    form, level = "%(asctime)s | %(levelname)s | %(name)s | %(message)s", os.environ.get("LOGLEVEL", "INFO").upper()
+    logging.basicConfig(format=form, datefmt="%Y-%m-%d %H:%M:%S", level=level, stream=sys.stdout, force=True)
 
 
 def visible_gpus(cpu: bool) -> int:
@@ -130,6 +138,7 @@ def run(cfg: Any, main: Callable[..., Any], kwargs: dict[str, Any]) -> None:
 
 
 def _spawned(index: int, launch: Launch, user_dir: str | None, main: Callable[..., Any], pickled: bytes) -> None:
+    log_as_fairseq_does()
     utils.import_user_module(Namespace(user_dir=user_dir))
     cfg, kwargs = pickle.loads(pickled)
     cfg.distributed_training.distributed_rank = launch.rank + index

@@ -1,6 +1,7 @@
 """Adam as one fused kernel. `--optimizer adam` leads here."""
 
 import ast
+import logging
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,8 @@ from fairseq.optim.dynamic_loss_scaler import DynamicLossScaler
 from torch import Tensor
 
 from ..flags import option
+
+logger = logging.getLogger(__name__)
 
 PEAK_RATE = "sltunet_peak_lr"  # an attribute of the parameters that do not follow --lr
 SCALE_WINDOW = 2000  # updates without an overflow, after which the loss scale doubles
@@ -35,9 +38,10 @@ class FusedAdam(FairseqOptimizer):
         kind = torch.optim.Adam if cfg.coupled_weight_decay else torch.optim.AdamW
         self._optimizer = kind(groups, peak, betas, cfg.adam_eps, cfg.weight_decay, fused=True)
         self._loss_scaler: DynamicLossScaler | None = None
+        self._has_overflowed = False
 
     def scale_losses(self, root: Any) -> None:
-        """For fp16, in which small gradients would vanish. fairseq skips an update that overflows."""
+        """For fp16, in which small gradients would vanish. An update that overflows is skipped."""
         common = root.common
         self._loss_scaler = self._loss_scaler or DynamicLossScaler(
             init_scale=common.fp16_init_scale,
@@ -74,9 +78,26 @@ class FusedAdam(FairseqOptimizer):
 
     def clip_grad_norm(self, max_norm: float, aggregate_norm_fn: object = None) -> Tensor:
         norm = torch.nn.utils.get_total_norm([parameter.grad for parameter in self.params], foreach=True)
-        if self._loss_scaler:
-            self._loss_scaler.check_overflow(norm.item())
-            self._loss_scaler.update()
+        self._has_overflowed = self._loss_scaler is not None and _overflows(self._loss_scaler, norm.item())
+        if self._has_overflowed:
+            return torch.zeros_like(norm)
         if max_norm > 0:
             torch.nn.utils.clip_grads_with_norm_(list(self.params), max_norm, norm, foreach=True)
         return norm
+
+    def step(self, *args: Any, **kwargs: Any) -> None:
+        if not self._has_overflowed:
+            super().step(*args, **kwargs)
+
+
+def _overflows(scaler: DynamicLossScaler, norm: float) -> bool:
+    """Adjusts the scale. The error must not reach fairseq's trainer, which then assumes a GPU."""
+    try:
+        scaler.check_overflow(norm)
+    except OverflowError as error:
+        logger.info("gradient overflow detected, so this update is skipped; %s", error)
+        return True
+    except FloatingPointError:
+        raise SystemExit("error: the gradients overflow at any loss scale; give --precision fp32") from None
+    scaler.update()
+    return False

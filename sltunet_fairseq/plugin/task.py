@@ -93,7 +93,8 @@ class SltunetTask(FairseqTask):
         for_training, for_validation = "data_selector" in kwargs, "combine" in kwargs
         data = self.corpus.split(split)
         if for_training:
-            self.datasets[split] = TrainingData(self.training.augmented_examples(data))
+            self._training_data = TrainingData(self.training.augmented_examples(data))
+            self.datasets.setdefault(split, self._training_data)  # the split may be validated too
             return
         self.datasets[split] = EvaluationData(data, self.setup.eval_task, self.root.dataset.num_workers)
         if references := data.references(self.setup.last_stage):
@@ -111,14 +112,15 @@ class SltunetTask(FairseqTask):
         shard_id: int = 0,
         num_workers: int = 0,
         epoch: int = 1,
-        **_: object,
+        **kwargs: object,
     ) -> TrainingEpochs | EvaluationEpochs:
         if any(limit is not None and limit < 1 for limit in (max_tokens, max_sentences)):
             raise UserError("--max-tokens and --batch-size must be at least 1")
         limits, shard = BatchLimits(max_tokens, max_sentences), slice(shard_id, None, num_shards)
-        if isinstance(dataset, TrainingData):
+        for_training = "grouped_shuffling" in kwargs
+        if for_training:
             if self._epochs is None:
-                self._epochs = TrainingEpochs(dataset, limits, seed, shard, num_workers, epoch)
+                self._epochs = TrainingEpochs(self._training_data, limits, seed, shard, num_workers, epoch)
             return self._epochs
         if not torch.distributed.is_initialized():
             # fairseq-generate passes its number of GPUs here, though it runs one process, and not --num-shards.
@@ -132,8 +134,7 @@ class SltunetTask(FairseqTask):
     def train_step(
         self, sample: Sample, model: Any, criterion: SltunetCriterion, optimizer: Any, **_: object
     ) -> tuple[Tensor, int, Log]:
-        assert self._epochs is not None
-        return self.training.step(sample, model, criterion, optimizer, self._epochs.data.examples)
+        return self.training.step(sample, model, criterion, optimizer, self._training_data.examples)
 
     def optimizer_step(self, optimizer: Any, model: Any, update_num: int) -> None:
         optimizer.step()
