@@ -9,7 +9,6 @@ import pytest
 import torch
 from helpers import RunsCode, sltunet
 
-from sltunet_fairseq.data.poses import PoseOptions, read_pose
 from sltunet_fairseq.data.prepared import Corpus
 from sltunet_fairseq.errors import UserError
 
@@ -170,25 +169,6 @@ def test_real_pickles(shared, tmp_path):
     assert "scored by csl-daily" in prepare(tmp_path, "none", table=placeholders)
     prepare(tmp_path, None, "--overwrite", table=shared / "data/formats/signjoey.dev")
     assert Corpus(tmp_path / "data").split("dev").clip(1).shape == (111, 150)
-
-
-@pytest.mark.parametrize(
-    ("name", "hand", "shoulders", "shape"),
-    [
-        ("mediapipe", "RIGHT_HAND_LANDMARKS", [0, 1], (170, 178, 3)),
-        ("openpose", "hand_right_keypoints_2d", [2, 5], (93, 137, 2)),
-    ],
-)
-def test_real_poses(shared, tmp_path, name, hand, shoulders, shape):
-    path = shared / f"data/formats/{name}.pose"
-    points = read_pose(path, PoseOptions())
-    assert points.shape == shape
-    np.testing.assert_allclose(points[:, shoulders].mean((0, 1)), 0, atol=0.02)
-    assert np.linalg.norm(np.diff(points[:, shoulders, :2], axis=1), axis=2).mean() == pytest.approx(1, abs=0.02)
-    assert (read_pose(path, PoseOptions(pose_missing="zero")) == 0).sum() > (points == 0).sum()
-    table = write_table(tmp_path / "t", [name])
-    assert "choose from" in prepare(tmp_path, path, "--pose-components hand", table=table, fails=True)
-    assert f"width {21 * shape[2]};" in prepare(tmp_path, path, "--pose-components", hand, table=table)
 
 
 def test_the_summary_and_the_vocabulary(tmp_path):

@@ -63,7 +63,7 @@ def test_augmentation():
     clip, rng = np.arange(600, dtype=np.float32).reshape(100, 6), np.random.default_rng(0)
 
     def draws(**options):
-        augmenter = Augmenter(AugmentConfig(**options), np.full(6, 2, np.float32))
+        augmenter = Augmenter(AugmentConfig(**options), np.zeros(6), np.full(6, 2, np.float32))
         return [augmenter(clip, 1, rng) for _ in range(200)]
 
     assert all(np.array_equal(each, clip) for each in draws())

@@ -8,7 +8,8 @@ from typing import Any
 
 import h5py
 
-from ..data.feature_files import CLIP_SUFFIXES, HDF5_SUFFIXES, files_in
+from ..data.feature_files import CLIP_SUFFIXES, HDF5_SUFFIXES, PICKLE_SUFFIXES, holds_features
+from ..data.keypoints import is_record
 from ..data.safe_load import is_pickle
 from ..data.video import VIDEO_SUFFIXES
 from ..errors import UserError
@@ -19,7 +20,7 @@ from ..tasks import Task, main_task, stages
 from .sentence_files import read_sentence_file
 from .video_reading import videos_in
 
-FEATURE_SUFFIXES = (*CLIP_SUFFIXES, *HDF5_SUFFIXES, ".pkl", ".pickle", ".gz", ".gzip")
+FEATURE_SUFFIXES = (*CLIP_SUFFIXES, *HDF5_SUFFIXES, *PICKLE_SUFFIXES, ".gz", ".gzip")
 TEXT_SUFFIXES = (".txt", ".gloss", ".text")
 LONGEST_NAME = 250  # the system refuses to look for a longer one
 
@@ -34,7 +35,7 @@ class Line:
 
 @dataclass(frozen=True)
 class Segment:
-    """A video or a folder of frames, whole or between two times in seconds."""
+    """A video, a folder of frames or a .pose file, whole or between two times in seconds."""
 
     recording: str | PathLike[str]
     start: float | None = None
@@ -55,7 +56,12 @@ class HeldClip:
     where: str
 
 
-Signed = Segment | FeatureFile | HeldClip
+@dataclass(frozen=True)
+class PoseSpan:
+    segment: Segment
+
+
+Signed = Segment | PoseSpan | FeatureFile | HeldClip
 Inputs = Any  # a path, line, array, Pose, Line or Segment, or a sequence of one of these
 
 
@@ -109,7 +115,7 @@ def _has_suffix(text: str) -> bool:
 
 def _holds_several(inputs: Inputs, width: int) -> bool:
     if (shape := getattr(inputs, "shape", None)) is None:
-        return hasattr(inputs, "__iter__")
+        return hasattr(inputs, "__iter__") and not is_record(inputs)
     return len(shape) == 3 and shape[2] == width  # [clips, steps, width], not one clip's [steps, points, coordinates]
 
 
@@ -139,9 +145,14 @@ def _lines(item: str | Line | Path, number: int, task: Task) -> list[Line]:
 
 def _signed(item: object, number: int, card: Card) -> Sequence[Signed]:
     if isinstance(item, Segment):
-        return [item]
+        is_pose_file = Path(item.recording).suffix.lower() == ".pose" and not card.reads_video
+        return [PoseSpan(item) if is_pose_file else item]
     if isinstance(item, Path):
-        prefers_features = not card.reads_video and item.is_dir() and files_in(item, CLIP_SUFFIXES + HDF5_SUFFIXES)
+        prefers_features = (
+            not card.reads_video
+            and item.is_dir()
+            and holds_features(item, with_keypoints=bool(card.signs.pose.get("layout")))
+        )
         if not prefers_features and (videos := videos_in(item)):
             return [Segment(video.path, id=name) for name, video in videos.items()]
     if card.reads_video:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ..data.poses import PoseOptions
+from ..data.poses import PoseFormat, PoseOptions
 from ..errors import UserError
 from ..files import STDIN, read_lines
 from .shared import PATH, Decorator, import_options, one_path, options_of, stacked, take
@@ -36,7 +36,11 @@ def _split_options(name: str) -> Decorator:
 @click.option("--stride", type=click.IntRange(1), default=1, help="Use every Nth step of each clip.")
 @click.option("--copy-features", is_flag=True, help="Copy HDF5 features into DATA instead of reading them in place.")
 @one_path("--videos", help="A folder of videos or frame folders, in place of features, to train an extractor.")
-@click.option("--frame-rate", type=click.FloatRange(1), help="Read the videos at this rate. [default: their commonest]")
+@click.option(
+    "--frame-rate",
+    type=click.FloatRange(1),
+    help="Read videos and .pose files at this rate, or state the rate of arrays. [default: the files' commonest]",
+)
 @options_of(PoseOptions)
 @click.option(
     "--vocab-size", type=click.IntRange(1), help="Units in all. [default: the characters + 1,000, with --mt + 8,000]"
@@ -67,8 +71,10 @@ def prepare(data: Path, vocab_from: Path | None, overwrite: bool, **given: Any) 
 
         if options.vocab_size:
             raise UserError("--vocab-from fixes the vocabulary; leave out --vocab-size")
-        vocabulary = load_model(vocab_from).card.vocabulary
-        options.vocabulary = vocabulary if isinstance(vocabulary, Vocabulary) else None  # the others fit any folder
+        card = load_model(vocab_from).card
+        if isinstance(card.vocabulary, Vocabulary):  # the others fit any folder
+            options.vocabulary = card.vocabulary
+        options.model_pose = PoseFormat(**card.signs.pose) if card.signs.width and card.signs.pose else None
     click.echo("\n".join([*preparing.prepare(data, files, options, overwrite), f"wrote {data}"]))
 
 

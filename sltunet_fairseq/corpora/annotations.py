@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ..data.feature_files import Clip
+from ..data.clip import Clip
 from ..text.cleanup import squeeze
 
 FIELDS = ("id", "signer", "gloss", "text", "video", "start", "end", "split")

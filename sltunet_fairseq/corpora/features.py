@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from ..data.clip import Clip
 from ..data.clip_checks import ClipTooLarge, clip_fault, width_fault
-from ..data.feature_files import Clip
 from ..data.store import checksum, describe, places_of
 from ..errors import Faults
+from ..skeleton import Skeleton
 
 
 @dataclass(slots=True)
@@ -53,19 +54,25 @@ class SplitFeatures:
             faults.add(place, *fault)
             return []
         if is_first:
-            self._count_moments(values)
+            self._count_moments(values, clip.pose.skeleton)
         self._all_constant = self._all_constant and values.min() == values.max()
         return [CheckedClip(clip, place, values.shape, values.dtype, checksum(values))]
 
-    def _count_moments(self, values: np.ndarray) -> None:
+    def _count_moments(self, values: np.ndarray, skeleton: Skeleton | None) -> None:
         wide = values.astype(np.float64)
         moments = self._moments.setdefault(values.shape[1], np.zeros((3, values.shape[1])))
-        moments[0] += len(values)
+        if skeleton:  # unseen points are zero, and do not count
+            seen = values.reshape(-1, *skeleton.shape)[..., -1] > 0
+            moments[0] += seen.sum(axis=0).repeat(skeleton.shape[1])
+        else:
+            moments[0] += len(values)
         moments[1] += wide.sum(axis=0)
         moments[2] += np.einsum("sw,sw->w", wide, wide)
 
     def statistics(self) -> dict[str, np.ndarray]:
-        count, total, squares = self._moments[self.clips[0].shape[1]]
+        count, total, squares = moments = self._moments[self.clips[0].shape[1]]
+        if skeleton := self.clips[0].clip.pose.skeleton:
+            return _pose_statistics(moments, skeleton)
         mean = total / count
         deviation = np.sqrt(np.maximum(squares / count - mean**2, 0))
         # A dimension that never varies in training must not blow up where it does.
@@ -94,6 +101,23 @@ class SplitFeatures:
                 offsets.append(file.tell())
                 file.write(np.ascontiguousarray(clip.clip.load(), dtype).data)
         return describe(target, [target.name], dtype), {**index, "offsets": np.array(offsets)}
+
+
+def _pose_statistics(moments: np.ndarray, skeleton: Skeleton) -> dict[str, np.ndarray]:
+    """One origin and one unit for all points, so that they keep their geometry.
+
+    These are the middle and the distance of the shoulders, or without those the centre and the spread of all points.
+    """
+    count, total, squares = moments.reshape(3, *skeleton.shape)
+    if skeleton.shoulders and count[skeleton.shoulders].all():
+        left, right = total[skeleton.shoulders] / count[skeleton.shoulders]
+        origin, unit = (left + right) / 2, np.linalg.norm((left - right)[:2])
+    else:
+        seen = count.sum(axis=0).clip(min=1)
+        origin = total.sum(axis=0) / seen
+        unit = np.sqrt((squares.sum(axis=0) / seen - origin**2)[:2].mean().clip(min=0))
+    mean = np.tile(origin, len(skeleton.points)).astype(np.float32)
+    return {"mean": mean, "deviation": np.full_like(mean, unit or 1)}
 
 
 def common_extractor(splits: list[SplitFeatures], faults: Faults) -> str:

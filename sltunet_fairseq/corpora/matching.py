@@ -11,6 +11,7 @@ from ..errors import Faults, UserError
 from ..ids import NameIndex
 from .annotations import Annotations
 
+_SPAN_FIELDS = ("id", "video", "start", "end")
 _ROW_KEY = re.compile(r"(0|[1-9]\d*)(?:_\d+)?")
 
 
@@ -44,6 +45,16 @@ class KeyMatcher:
             if ids[row] and not name:
                 self._report_missing(ids[row], rows.whole.places[row], rows.whole.numbered, faults)
         return matched
+
+    def has(self, name: str) -> bool:
+        """Whether an id finds its clip without the help of its row's video."""
+        return name in self._paired or bool(self._row_count)
+
+    def may_be_whole(self, rows: Rows, row: int, keys: Sequence[str]) -> bool:
+        """Whether a row has a span, and its clip is named as its recording is. As with videos, any other is cut."""
+        columns = rows.whole.columns
+        name, video, start, end = (columns[field][row] if field in columns else "" for field in _SPAN_FIELDS)
+        return bool(start or end) and not set(keys).isdisjoint(self._names.candidates(video or name))
 
     def _is_by_row(self, rows: Rows) -> bool:
         """Only keys that count from 0 without a gap can be row numbers, and only if no id claims them."""
@@ -85,14 +96,14 @@ class KeyMatcher:
         return own[0] if len(fitting) > 1 and len(own) == 1 else None
 
     def _by_video(self, annotations: Annotations) -> dict[int, str]:
-        """Features may be named after a row's video, if that is the row's alone and whole."""
+        """Features may be named after a row's video, if that is the row's alone or the row has a span of it."""
         videos, starts = annotations.columns.get("video", []), annotations.columns.get("start")
         uses, claimed = Counter(videos), set(self._paired.values())
         names = self._names.pair(uses)
         return {
             row: names[video]
             for row, video in enumerate(videos)
-            if uses[video] == 1 and video in names and names[video] not in claimed and not (starts and starts[row])
+            if video in names and ((starts and starts[row]) or (uses[video] == 1 and names[video] not in claimed))
         }
 
     def _report_missing(self, name: str, place: str, numbered: bool, faults: Faults) -> None:

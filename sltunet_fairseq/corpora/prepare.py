@@ -2,7 +2,6 @@
 
 import csv
 from contextlib import ExitStack
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +22,8 @@ from ..data.manifest import (
 from ..errors import Faults, UserError
 from ..files import write_json, write_lines
 from ..metrics.protocols import default_protocols
-from ..text.learn import learn_vocabulary
+from ..skeleton import Skeleton
+from ..text.learn import learn_vocabulary, with_whole_glosses
 from ..text.vocabulary import Vocabulary
 from ..writing import require_vacant, writing_folder
 from .features import common_extractor, common_width
@@ -50,6 +50,8 @@ def prepare(folder: Path, files: dict[str, SplitFiles], options: PrepareOptions,
         manifest["protocols"] = default_protocols(texts or train.mt.targets, protocol)
         mt_sides = (train.mt.sources, train.mt.targets) if train.mt else ()
         vocabulary = options.vocabulary or learn_vocabulary(glosses, texts, mt_sides, options.vocab_size)
+        if Skeleton.of(manifest["pose"]) and not (options.vocabulary or options.vocab_size):
+            vocabulary = with_whole_glosses(vocabulary, glosses)
         limits.check_units(vocabulary)
         faults.raise_any()
 
@@ -64,14 +66,14 @@ def prepare(folder: Path, files: dict[str, SplitFiles], options: PrepareOptions,
 
 def _add_clips(splits: list[ReadSplit], options: PrepareOptions, open_files: ExitStack, faults: Faults) -> Manifest:
     """Find and check each row's features or video. Returns what the manifest says about them."""
-    add_features(splits, options, open_files, faults)
+    pose = add_features(splits, options, open_files, faults)
     features = [split.features for split in splits if split.features]
     return {
         "feature_width": common_width(features, faults),
         "extractor": common_extractor(features, faults),
         "stride": options.stride,
         "frame_rate": add_videos(splits, options, faults) if options.videos else 0.0,
-        "pose": asdict(options.pose),
+        "pose": pose.to_json(),
     }
 
 

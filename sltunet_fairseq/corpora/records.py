@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ..data.delimited import require_table_size
-from ..data.feature_files import RECORD_FEATURES, clips_in
+from ..data.feature_files import RECORD_FEATURES, clips_in, held_in
 from ..data.safe_load import load_npy_object, load_pickle
 from ..data.table import SAMPLE_CELLS, column_key
 from ..errors import Faults, UserError
@@ -55,7 +55,7 @@ def read_records(path: Path, split: str, options: ImportOptions) -> Annotations:
     held = next((key for key in RECORD_FEATURES if all(key in record for record in records)), None)
     if records and held:
         # By position, so that a repeated name is reported once, with the table's other faults.
-        by_name = {name: record[held] for name, record in zip(annotations.columns["id"], records, strict=True)}
+        by_name = {name: held_in(record, held) for name, record in zip(annotations.columns["id"], records, strict=True)}
         annotations.clips = clips_in(by_name, path)
     return with_listed_splits(annotations, options.split_file)
 

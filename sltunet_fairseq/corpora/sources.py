@@ -5,8 +5,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..data.feature_files import Clip, open_features
-from ..data.poses import PoseOptions
+from ..data.clip import Clip
+from ..data.feature_files import open_features
+from ..data.poses import PoseFormat
 from ..errors import Faults, UserError
 from .annotations import join_annotations
 from .matching import KeyMatcher, Rows
@@ -25,6 +26,13 @@ class Source:
     @property
     def identity(self) -> frozenset[Path]:
         return frozenset(path.resolve() for path in self.paths)
+
+
+@dataclass
+class RowClips:
+    copies: list[Clip]
+    may_be_whole: bool  # the row has a span, and nothing says that the clip is cut to it already
+    named_by_id: bool
 
 
 def pair_sources(parts: Sequence[Rows], features: Sequence[Path]) -> list[Source]:
@@ -56,29 +64,35 @@ def _joined(parts: Sequence[Rows]) -> Rows:
 class ClipFinder:
     """Opens each feature file once, however many splits use it."""
 
-    def __init__(self, sources: Iterable[Source], pose: PoseOptions, open_files: ExitStack) -> None:
-        self._pose, self._open_files = pose, open_files
+    def __init__(self, sources: Iterable[Source], open_files: ExitStack) -> None:
+        self._open_files = open_files
         self._opened: dict[Path, dict[str, Clip]] = {}
         self._ids: dict[frozenset[Path], set[str]] = {}
         for source in sources:
             self._ids.setdefault(source.identity, set()).update(source.rows.whole.columns["id"])
 
-    def find(self, source: Source, by: str, notes: list[str], faults: Faults) -> list[list[Clip]]:
-        """Each row's copies."""
+    def find(self, source: Source, by: str, notes: list[str], faults: Faults) -> list[RowClips]:
         clips, where = source.clips or self._all_clips(source.paths), " and ".join(map(str, source.paths))
-        keys = KeyMatcher(clips, where, self._ids[source.identity]).match(source.rows, by, faults)
+        matcher = KeyMatcher(clips, where, self._ids[source.identity])
+        keys = matcher.match(source.rows, by, faults)
         if unused := len(clips) - len({key for copies in keys for key in copies}):
             notes.append(f"{unused:,} clips in {where} belong to no row of this split")
         if source.rows.split != "train" and any(len(copies) > 1 for copies in keys):
             keys = [copies[:1] for copies in keys]
             notes.append("only each row's first copy is used outside training")
-        return [[clips[key] for key in copies] for copies in keys]
+        ids = source.rows.whole.columns["id"]
+        return [
+            RowClips(
+                [clips[key] for key in copies], matcher.may_be_whole(source.rows, row, copies), matcher.has(ids[row])
+            )
+            for row, copies in zip(source.rows.numbers, keys, strict=True)
+        ]
 
     def _all_clips(self, paths: Sequence[Path]) -> dict[str, Clip]:
         clips: dict[str, Clip] = {}
         for path in paths:
             if path.resolve() not in self._opened:
-                self._opened[path.resolve()] = self._open_files.enter_context(open_features(path, self._pose))
+                self._opened[path.resolve()] = self._open_files.enter_context(open_features(path, PoseFormat()))
             found = self._opened[path.resolve()]
             if twice := sorted(clips.keys() & found.keys()):
                 raise UserError(f"{found[twice[0]].where}: has the same name as {clips[twice[0]].where}; keep one")

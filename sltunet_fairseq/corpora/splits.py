@@ -1,10 +1,12 @@
 """Reading and checking all that the user gave for each split."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ..data.poses import PoseOptions
+from ..data.clip import Clip
+from ..data.pose_survey import survey
+from ..data.poses import PoseFormat, PoseOptions
 from ..data.video import find_videos
 from ..errors import Faults, UserError
 from ..limits import MAX_STEPS
@@ -16,7 +18,8 @@ from .matching import Rows
 from .parallel import ParallelText
 from .selection import rows_of_split
 from .sentence_limits import SentenceLimits
-from .sources import ClipFinder, Source, pair_sources
+from .sources import ClipFinder, RowClips, Source, pair_sources
+from .spans import parse_span
 from .unread import report_unread
 from .videos import count_frames, locate_videos, usual_rate
 
@@ -40,6 +43,7 @@ class PrepareOptions:
     copy_features: bool = False
     vocab_size: int | None = None
     vocabulary: Vocabulary | None = None  # a model's, in place of a new one
+    model_pose: PoseFormat | None = None  # how that model reads poses
     protocol: str | None = None
 
 
@@ -74,15 +78,37 @@ def read_split(
     return ReadSplit(annotations, mt, [] if options.videos else pair_sources(parts, files.features))
 
 
-def add_features(splits: list[ReadSplit], options: PrepareOptions, open_files: ExitStack, faults: Faults) -> None:
-    finder = ClipFinder((source for split in splits for source in split.sources), options.pose, open_files)
+def add_features(splits: list[ReadSplit], options: PrepareOptions, open_files: ExitStack, faults: Faults) -> PoseFormat:
+    """Returns how poses are read, which the first split decides."""
+    finder = ClipFinder((source for split in splits for source in split.sources), open_files)
+    pose, rate = None, options.frame_rate
+    if model := options.model_pose:  # unless flags say otherwise, the clips become what that model reads
+        rate = rate or model.rate
+        if not model.points and options.pose == PoseOptions() and rate == model.rate:
+            pose = model
     for split in (split for split in splits if split.sources):
         with faults.collecting():
-            rows, paths = [], []
+            found, paths = [], []
             for source in split.sources:
-                rows += finder.find(source, options.features_by, split.annotations.notes, faults)
+                found += finder.find(source, options.features_by, split.annotations.notes, faults)
                 paths += [path for path in source.paths if path not in paths]
+            pose = pose or survey(options.pose, rate, [clip for row in found for clip in row.copies[:1]])
+            rows = [_as_read(clips, split.annotations, row, pose, faults) for row, clips in enumerate(found)]
             split.features = SplitFeatures(paths, rows, split.annotations.places, options.stride, faults)
+    return pose or survey(options.pose, None, [])
+
+
+def _as_read(clips: RowClips, annotations: Annotations, row: int, pose: PoseFormat, faults: Faults) -> list[Clip]:
+    """A row's copies, with their treatment and span. Plain features that bear a row's id were extracted for it."""
+    span = None
+    if clips.may_be_whole and (pose.rate or pose.layout or not clips.named_by_id):
+        start, end = (
+            annotations.columns[name][row] if name in annotations.columns else "" for name in ("start", "end")
+        )
+        if not (span := parse_span(start, end, annotations.places[row], faults)):
+            return []
+    keeps_bytes = not (span or pose.changes_arrays)
+    return [replace(clip, pose=pose, span=span, offset=clip.offset if keeps_bytes else None) for clip in clips.copies]
 
 
 def add_videos(splits: list[ReadSplit], options: PrepareOptions, faults: Faults) -> float:

@@ -1,10 +1,12 @@
 """What `sltunet prepare` tells about the data that it accepted."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ..data.poses import PoseFormat
 from ..text.cleanup import wording
 from ..text.vocabulary import UNK, Vocabulary
 from .annotations import Annotations
@@ -51,6 +53,7 @@ def _describe_split(
     if features:
         steps = [math.ceil(clip.shape[0] / stride) for clip in features.clips]
         yield f"features: {len(steps):,} clips of width {features.clips[0].shape[1]}; steps {_range(steps)}"
+        yield from _describe_poses(features.clips[0].clip.pose)
     for side in ("gloss", "text"):
         if side not in annotations.columns:
             continue
@@ -72,6 +75,16 @@ def _describe_split(
             short = [steps < len(vocabulary.ctc_labels(ids)) for steps, ids in zip(room, encoded, strict=True)]
             yield f"clips too short for CTC: {_rows(annotations, short)}"
     yield from annotations.notes
+
+
+def _describe_poses(pose: PoseFormat) -> Iterator[str]:
+    if pose.points:
+        parts = Counter(name.partition("/")[0] for name in pose.points)
+        yield f"poses: {pose.layout}, with the points {', '.join(f'{part} {size}' for part, size in parts.items())}"
+    elif pose.fills_arrays:
+        yield f"NaN is filled in ({pose.pose_missing}); for the pose front end, name the points with --pose-layout"
+    if pose.rate:
+        yield f"clips are at {pose.rate:g} frames a second; files that state another rate were resampled"
 
 
 def _describe_overlap(held_out: ReadSplit, train: ReadSplit) -> Iterator[str]:

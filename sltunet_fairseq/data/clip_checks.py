@@ -37,7 +37,10 @@ def clip_fault(clip: np.ndarray, stride: int) -> Fault | None:
         return fault
     if not (np.abs([float(clip.min()), float(clip.max())]) <= np.finfo(np.float32).max).all():
         step = int(np.argmin((np.abs(clip.astype(np.float64)) <= np.finfo(np.float32).max).all(axis=1)))
-        return f"has NaN or infinity at step {step}", "replace those values"
+        remedy = (
+            "replace those values; if they are unseen points, prepare with --pose-layout or --pose-missing interpolate"
+        )
+        return f"has NaN or infinity at step {step}", remedy
     return None
 
 

@@ -1,9 +1,12 @@
 """The one description of signed input. A corpus has one and a model has one, and they are compared whole."""
 
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Any, Self
 
 from ..flags import flag
+from ..skeleton import Skeleton
+from .poses import PoseFormat
 from .prepared import Corpus
 
 
@@ -19,6 +22,11 @@ class SignFormat:
     def of(cls, corpus: Corpus) -> Self:
         return cls(corpus.feature_width, corpus.stride, corpus.frame_rate, corpus.manifest["pose"], corpus.extractor)
 
+    @property
+    def skeleton(self) -> Skeleton | None:
+        """None unless the clips are poses."""
+        return Skeleton.of(self.pose)
+
     def differences(self, other: "SignFormat") -> list[tuple[str, Any, Any]]:
         """Each setting that differs: its name, this value and the other's.
 
@@ -29,7 +37,20 @@ class SignFormat:
             ("--stride", self.stride, other.stride),
         ]
         if self.pose and other.pose:
-            settings += [(flag(name), self.pose.get(name), other.pose.get(name)) for name in self.pose | other.pose]
+            settings += _pose_settings(self.pose, other.pose)
         if self.extractor and other.extractor:
             settings.append(("the extractor", self.extractor[:12], other.extractor[:12]))
         return [(name, ours, theirs) for name, ours, theirs in settings if ours != theirs]
+
+
+def _pose_settings(ours: dict[str, Any], theirs: dict[str, Any]) -> list[tuple[str, Any, Any]]:
+    """Those that shape a clip. How the files listed their points does not, and an unknown rate may be any."""
+    both = PoseFormat(**ours), PoseFormat(**theirs)
+    names = {name: flag(name) for name in ("pose_components", "pose_scale", "pose_missing")}
+    names |= {"rate": "--frame-rate"} if all(each.rate for each in both) else {}
+    settings = [(label, getattr(both[0], name), getattr(both[1], name)) for name, label in names.items()]
+    if all(each.points for each in both):
+        settings.append(("--pose-layout", both[0].layout, both[1].layout))
+        points = zip_longest(both[0].points, both[1].points, fillvalue="none")
+        settings += [("the point", *pair) for pair in points if pair[0] != pair[1]][:1]
+    return settings

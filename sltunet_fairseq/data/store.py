@@ -13,7 +13,7 @@ import numpy as np
 import xxhash
 
 from ..errors import UserError
-from .feature_files import hdf5_extents
+from .hdf5_files import hdf5_extents
 from .safe_load import reading
 
 SAMPLES, SAMPLE_BYTES = 128, 4096

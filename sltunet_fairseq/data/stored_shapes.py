@@ -9,6 +9,7 @@ from typing import IO, Any
 import numpy as np
 
 from .clip_checks import Shape
+from .keypoints import is_record
 
 
 def stored_shape(path: Path) -> Shape | None:
@@ -18,9 +19,12 @@ def stored_shape(path: Path) -> Shape | None:
             with path.open("rb") as file:
                 shapes = [_npy_shape(file)]
         case ".npz":
-            shapes = list(npz_shapes(path).values())
+            named = npz_shapes(path)
+            shapes = [] if is_record(named) else list(named.values())
         case ".pt" | ".pth":
             outline = _torch_outline(path)
+            if is_record(outline):
+                return None
             values = outline.values() if isinstance(outline, dict) else [outline]
             shapes = [value.shape for value in values if isinstance(value, _Tensor)]
         case _:

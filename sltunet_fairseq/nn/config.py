@@ -9,7 +9,14 @@ NORMALIZE_HELP = "standardise each feature dimension with the training set's sta
 
 
 @dataclass
-class SltunetConfig:
+class PoseConfig:
+    pose_dim: int = option(0, "width of the pose front end; 0 reads poses as plain features", part="front_end")
+    pose_step: int = option(1, "frames for each step that the pose front end gives: 1, 2, 4, 8 or 16", part="front_end")
+    pose_dropout: float = training_option(0.15, "dropout in the pose front end")
+
+
+@dataclass
+class SltunetConfig(PoseConfig):
     embed_dim: int = option(256, "model width")
     ffn_dim: int = option(4096, "feed-forward width")
     heads: int = option(4, "attention heads")

@@ -10,12 +10,16 @@ from .linear import Linear
 from .runtime import wide_range
 
 
-def neighbours(lengths: np.ndarray, kernel: int, device: torch.device) -> Tensor:
-    """[steps, kernel]: for clips that lie end to end, the steps around each step. A clip's edge is repeated."""
+def neighbours(lengths: np.ndarray, kernel: int, device: torch.device, stride: int = 1) -> Tensor:
+    """[steps, kernel]: for clips that lie end to end, the steps around each step. A clip's edge is repeated.
+
+    With a stride, only every so many of a clip's steps have a row, from its first on.
+    """
     ends = np.cumsum(lengths)
     first, last = np.repeat(ends - lengths, lengths), np.repeat(ends - 1, lengths)
-    around = np.arange(ends[-1])[:, None] + np.arange(kernel) - kernel // 2
-    return torch.from_numpy(around.clip(first[:, None], last[:, None])).to(device, non_blocking=True)
+    steps = np.arange(ends[-1])
+    around = (steps[:, None] + np.arange(kernel) - kernel // 2).clip(first[:, None], last[:, None])
+    return torch.from_numpy(around[(steps - first) % stride == 0]).to(device, non_blocking=True)
 
 
 class Projection(nn.Module):

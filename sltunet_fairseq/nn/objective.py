@@ -13,8 +13,9 @@ from ..tasks import Task
 from .ctc_loss import ctc_losses
 from .losses import disagreement, distillation, smoothed_cross_entropy, target_entropy
 from .network import Network, Output
+from .segment_loss import segment_losses
 
-CTC, STUDENT_CTC, DISTILLATION = "ctc", "conv_ctc", "distillation"
+CTC, SEGMENTS, STUDENT_CTC, DISTILLATION = "ctc", "segment", "conv_ctc", "distillation"
 ONE_MEAN = (Task.GLOSS2TEXT, Task.MT)
 
 
@@ -22,6 +23,7 @@ ONE_MEAN = (Task.GLOSS2TEXT, Task.MT)
 class ObjectiveConfig:
     label_smoothing: float = option(0.1, "probability spread over the wrong tokens")
     ctc_weight: float = option(0.3, "weight of the CTC loss; 0 builds no CTC head")
+    segment_weight: float = option(0.0, "weight of the loss in which all steps of a sign name its gloss; needs CTC")
     task_weights: str = option("", "weights other than 1, as in sign2gloss=0.5,mt=2")
     sum_tokens: bool = option(
         False, "sum a sentence's token losses, as VL-Transfer and SMKD do, in place of their mean"
@@ -55,11 +57,15 @@ class Loss:
 
 
 class Objective:
-    terms: tuple[str, ...] = (*(task.value for task in Task), CTC, STUDENT_CTC, DISTILLATION)
+    terms: tuple[str, ...] = (*(task.value for task in Task), CTC, SEGMENTS, STUDENT_CTC, DISTILLATION)
 
     def __init__(self, config: ObjectiveConfig) -> None:
         require_rates(config, "label_smoothing")
-        require_at_least(0, config, "ctc_weight", "consistency_weight", "distillation_weight")
+        require_at_least(0, config, "ctc_weight", "segment_weight", "consistency_weight", "distillation_weight")
+        if config.segment_weight and not config.ctc_weight:
+            raise UserError(
+                "--segment-weight trains the CTC head, which --ctc-weight 0 removes; add --segment-weight 0"
+            )
         self.config, self.weights = config, _parse_weights(config.task_weights)
 
     def __call__(self, network: Network, batch: Batch) -> Loss:
@@ -113,6 +119,9 @@ class Objective:
         assert output.emissions is not None
         clips, loss.too_short = ctc_losses(output.emissions, batch.ctc_labels)
         loss.add(CTC, clips / divisors, self.config.ctc_weight)
+        if self.config.segment_weight:
+            segments = segment_losses(output.emissions, batch.ctc_labels, self.config.label_smoothing)
+            loss.add(SEGMENTS, segments, self.config.segment_weight)
         if output.student is not None:
             student_clips, _ = ctc_losses(output.student, batch.ctc_labels)
             loss.add(STUDENT_CTC, student_clips / divisors, self.config.ctc_weight)

@@ -17,6 +17,7 @@ from .front_end import FrontEnd, LinearFrontEnd
 from .layers import NORM_EPSILON, Attention, FeedForward, Stack
 from .linear import Linear, PackedLinear, gains_from_packing
 from .network import Clock, Emissions, Network, Output, Sizes
+from .pose_front_end import pose_front_end
 from .positions import sinusoids
 
 
@@ -52,7 +53,8 @@ class Sltunet(Network):
                     nn.init.zeros_(module.bias)
 
     def make_front_end(self, sizes: Sizes) -> FrontEnd:
-        return LinearFrontEnd(sizes.signs.width, self.config)
+        poses = pose_front_end(self.config, sizes.signs.skeleton, self.config.embed_dim)
+        return poses or LinearFrontEnd(sizes.signs.width, self.config)
 
     def forward(self, batch: Batch) -> Output:
         memory, ctc_input = self.encode(batch)

@@ -11,9 +11,10 @@ from ..batch import Batch
 from ..flags import option, require_at_least, require_choice, require_rates, training_option
 from ..layout import Layout
 from ..text.vocabulary import EOS, PAD
-from .config import NORMALIZE_HELP
+from .config import NORMALIZE_HELP, PoseConfig
 from .linear import Linear
-from .network import Emissions, Network, Output, Sizes
+from .network import Clock, Emissions, Network, Output, Sizes
+from .pose_front_end import pose_front_end
 from .seq2seq import TEXT_TABLES, PretrainedTranslator, TranslatorDecoding
 from .visual_head import HeadConfig, VisualHead
 
@@ -21,7 +22,7 @@ SIGN_LANGUAGE = PAD  # no gloss has this id, so its row of the gloss table holds
 
 
 @dataclass
-class VlTransferConfig(HeadConfig):
+class VlTransferConfig(HeadConfig, PoseConfig):
     normalize_features: bool = option(False, NORMALIZE_HELP, part="head")
     translator: str = option("facebook/mbart-large-cc25", "an mBART or T5 model, by name or folder", part="translator")
     language: str = option("de_DE", "mBART's code of the text's language", part="translator")
@@ -45,8 +46,9 @@ class VlTransfer(Network):
         require_choice("mapper", config.mapper, ("representation", "probabilities"))
         self.config, self.ctc = config, sizes.ctc
         self.unit_tables = {"head.classifier.weight": "gloss", "head.classifier.bias": "gloss", "gloss_table": "gloss"}
+        self.front_end = pose_front_end(config, sizes.signs.skeleton, config.head_dim) if sizes.signs.width else None
         if sizes.signs.width:
-            self.head = VisualHead(sizes.signs.width, config, sizes.glosses + 1)
+            self.head = VisualHead(config.head_dim if self.front_end else sizes.signs.width, config, sizes.glosses + 1)
         if not sizes.translator:
             return
         self.translator = PretrainedTranslator(sizes.translator, config.dropout, config.attention_dropout)
@@ -75,20 +77,30 @@ class VlTransfer(Network):
         return TranslatorDecoding(self.translator, source, layout, beams)
 
     def emissions(self, batch: Batch) -> Emissions:
-        return Emissions(self.head(batch.frames, batch.clip_lengths)[1], batch.clip_lengths)
+        return self._see(batch)[1]
+
+    def output_lengths(self, lengths: np.ndarray) -> np.ndarray:
+        return self.front_end.output_lengths(lengths) if self.front_end else lengths
 
     def peak_learning_rates(self) -> dict[nn.Parameter, float]:
         if not (self.config.translator_lr and hasattr(self, "translator")):
             return {}
         return dict.fromkeys([self.gloss_table, *self.translator.parameters()], self.config.translator_lr)
 
+    def _see(self, batch: Batch) -> tuple[Tensor, Emissions]:
+        """The head's gloss representation, and its logits."""
+        features = self.front_end(batch.frames, batch.clip_lengths).float() if self.front_end else batch.frames
+        lengths = self.output_lengths(batch.clip_lengths)
+        representation, logits = self.head(features, lengths)
+        return representation, Emissions(logits, lengths, Clock(self.front_end.step if self.front_end else 1))
+
     def _translator_input(self, batch: Batch) -> tuple[Tensor, Layout, Emissions | None]:
         """Each sentence's vectors and then the suffix, for a batch of one task."""
         emissions = None
         if batch.signed_sentences:
-            representation, logits = self.head(batch.frames, batch.clip_lengths)
-            content = self.mapper(representation if self.config.mapper == "representation" else logits).float()
-            lengths, emissions = batch.clip_lengths, Emissions(logits, batch.clip_lengths)
+            representation, emissions = self._see(batch)
+            mapped = representation if self.config.mapper == "representation" else emissions.logits
+            content, lengths = self.mapper(mapped).float(), emissions.lengths
         else:
             content = F.embedding(batch.tokens[batch.tokens != EOS], self.gloss_table)
             lengths = batch.source.lengths - 2  # without the tag and EOS

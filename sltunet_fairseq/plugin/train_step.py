@@ -60,10 +60,9 @@ class Training:
         )
 
     def augmented_examples(self, split: Split) -> Examples:
-        has_features = self.setup.card.signs.width > 0
-        augmenter = (
-            Augmenter(pick(AugmentConfig, self.root.task), self.corpus.statistics()[1]) if has_features else None
-        )
+        signs, augmenter = self.setup.card.signs, None
+        if signs.width:
+            augmenter = Augmenter(pick(AugmentConfig, self.root.task), *self.corpus.statistics(), signs.skeleton)
         return self.examples(split, self.setup.trained_tasks, augmenter)
 
     def step(

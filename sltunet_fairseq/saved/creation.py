@@ -11,6 +11,7 @@ from ..data.sign_format import SignFormat
 from ..errors import UserError
 from ..nn.front_end import Projection
 from ..nn.network import Network
+from ..nn.pose_front_end import PoseFrontEnd
 from ..tasks import Task
 from .architectures import Architecture
 from .bounds import learn_bounds
@@ -57,15 +58,17 @@ def create(
     network = architecture.new_network(card, corpus, sources)
     card.bounds = learn_bounds(train, card.vocabulary, card.tasks)
     report = warm_start(network, card, sources) if sources else []
-    if signed and card.config.get("normalize_features"):  # after the warm start: these are the new corpus's
-        _standardise(network, corpus)
+    _standardise(network, corpus, card)  # after the warm start: these statistics are the new corpus's
     return network, card, report
 
 
-def _standardise(network: Network, corpus: Corpus) -> None:
-    for module in network.modules():
-        if isinstance(module, Projection):
-            module.mean[:], module.deviation[:] = map(torch.from_numpy, corpus.statistics())
+def _standardise(network: Network, corpus: Corpus, card: Card) -> None:
+    """A pose front end always needs the statistics, and then it alone sees the stored values."""
+    readers: list[PoseFrontEnd | Projection] = [each for each in network.modules() if isinstance(each, PoseFrontEnd)]
+    if not readers and card.config.get("normalize_features"):
+        readers = [each for each in network.modules() if isinstance(each, Projection)]
+    for reader in readers:
+        reader.mean[:], reader.deviation[:] = map(torch.from_numpy, corpus.statistics())
 
 
 def _inherited(architecture: Architecture, sources: Sequence[SavedModel]) -> dict[str, Any]:

@@ -71,3 +71,15 @@ def _learn_pieces(words: Counter[str], size: int) -> list[str]:
     learned = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
     pieces = [learned.id_to_piece(index).replace("▁", " ") for index in range(len(SPECIALS), len(learned))]
     return [piece for piece in pieces if piece not in SPECIALS]
+
+
+def with_whole_glosses(vocabulary: Vocabulary, lines: Sequence[str]) -> Vocabulary:
+    """Add merges until each gloss is one unit. A sign does not spell its gloss, so a CTC head should not have to."""
+    glosses = sorted({gloss for line in lines for gloss in line.split()})
+    while True:
+        spellings = [[vocabulary.pieces[unit] for unit in ids[:-1]] for ids in vocabulary.encode(glosses, "gloss")]
+        merges = sorted({(first, rest[0]) for first, *rest in spellings if rest and "<unk>" not in (first, *rest)})
+        if not merges:
+            return vocabulary
+        pieces = dict.fromkeys([*vocabulary.pieces, *(left + right for left, right in merges)])
+        vocabulary = replace(vocabulary, pieces=list(pieces), merges=[*vocabulary.merges, *map(list, merges)])

@@ -7,6 +7,7 @@ from ...flags import Flags
 from ...nn.config import SltunetConfig
 from ...nn.sltunet import Sltunet
 from ..architectures import Architecture, register_architecture
+from .pose_flags import has_poses, pose_flags
 
 SMALL: Flags = {
     "pre_norm": True,
@@ -41,6 +42,26 @@ PRESET_FLAGS: dict[str, Flags] = {
         "bpe_dropout_share": 0.3,
     },
 }
+NOT_FOR_POSES: Flags = dict.fromkeys(("normalize_features", "temporal_kernel", "feature_shift", "feature_scale"), False)
+POSE_WIDTHS = {"quick": 192, "cpu": 160}
+# The front end does much of the encoder's work. Many small updates teach it more than few large ones.
+POSES_ON_CPU: Flags = {
+    "modality_layers": 0,
+    "shared_layers": 2,
+    "decoder_layers": 2,
+    "ffn_dim": 256,
+    "dropout": 0.1,
+    "input_dropout": 0,
+    "lr": 5e-3,
+    "weight_decay": 0.1,
+    "warmup_updates": 100,
+    "max_tokens": 1100,
+    "save_interval_updates": 500,
+    "precision": "fp32",  # in bf16 each new size of batch costs a CPU more than such small products save
+}
+GLOSSES_ALONE: Flags = {"shared_layers": 1, "decoder_layers": 1, "search_ctc_weight": 0.7}
+FEW_SIGNS = 50
+SHORT_SCHEDULE: Flags = {"max_update": 1200, "save_interval_updates": 400}
 
 
 @register_architecture
@@ -50,4 +71,15 @@ class SltunetArchitecture(Architecture):
     network: type[Any] = Sltunet
 
     def preset_flags(self, preset: str, corpus: Corpus) -> Flags:
-        return PRESET_FLAGS[preset]
+        if preset == "paper" or not has_poses(corpus):
+            return PRESET_FLAGS[preset]
+        train = corpus.split("train")
+        flags = PRESET_FLAGS[preset] | NOT_FOR_POSES | pose_flags(corpus, POSE_WIDTHS[preset])
+        if train.has("gloss"):
+            flags |= {"bpe_dropout": 0, "ctc_weight": 0.5}  # each gloss stays one label
+        if preset == "cpu":
+            flags |= POSES_ON_CPU | ({} if train.has("text") else GLOSSES_ALONE)
+            signs = {gloss for line in train.columns.get("gloss", ()) for gloss in line.split()}
+            if 0 < len(signs) <= FEW_SIGNS:
+                flags |= SHORT_SCHEDULE
+        return flags

@@ -11,10 +11,13 @@ from ...tasks import Task
 from ...text.words import WordVocabulary
 from ..architectures import Architecture, register_architecture
 from ..pretrained import prune_translator
+from .pose_flags import has_poses, pose_flags
 
 if TYPE_CHECKING:
     from ..card import Card
     from ..model_files import SavedModel
+
+POSE_WIDTH = 256
 
 
 @register_architecture
@@ -48,4 +51,7 @@ class VlTransferArchitecture(Architecture):
 
     def preset_flags(self, preset: str, corpus: Corpus) -> Flags:
         """The paper's loss, and its rate for the translator, which a preset's own would wreck."""
-        return {"sum_tokens": True, "ctc_weight": 1, "translator_lr": 1e-5, "normalize_features": preset != "paper"}
+        flags: Flags = {"sum_tokens": True, "ctc_weight": 1, "translator_lr": 1e-5}
+        if preset != "paper" and has_poses(corpus):
+            return flags | pose_flags(corpus, POSE_WIDTH)
+        return flags | {"normalize_features": preset != "paper"}
