@@ -28,7 +28,7 @@ from .safe_load import reading
 # A component's name tells the tracker. Points of any other tracker are known by their names alone.
 TRACKERS = {"_landmarks": MEDIAPIPE_HOLISTIC, "_keypoints_2d": OPENPOSE, "_133": COCO_WHOLEBODY, "face": COCO_WHOLEBODY}
 OTHER_TRACKER = "named-points"
-OPENPOSE_FRAME = re.compile(r"(?P<prefix>.*?)(?P<number>\d+)_keypoints\.json", re.IGNORECASE)
+OPENPOSE_FRAME = re.compile(r"(?P<prefix>.*?)(?P<number>\d+)_keypoints\.json")
 OPENPOSE_BODY = "pose_keypoints_2d"
 OPENPOSE_PARTS = {
     "face_keypoints_2d": OPENPOSE_FACE,

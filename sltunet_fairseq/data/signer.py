@@ -53,11 +53,11 @@ def _tracks(points: np.ndarray, seen: np.ndarray) -> list[Track]:
     sizes = np.sqrt(squares / counts.clip(min=1))
     tracks: list[Track] = []
     for frame in range(len(points)):
-        slots = np.flatnonzero(counts[frame] > 1)
+        slots = np.flatnonzero(counts[frame] > 1).tolist()
         known = np.array([track.centre for track in tracks]).reshape(-1, 2)
         distances = np.linalg.norm(centres[frame, slots, None] - known, axis=2)  # [people, tracks]
         distances[distances > REACH * np.array([track.size for track in tracks])] = np.inf
-        joined = {}
+        joined: dict[int, Track] = {}
         while np.isfinite(distances).any():
             person, number = np.unravel_index(distances.argmin(), distances.shape)
             joined[slots[person]] = tracks[number]

@@ -121,7 +121,8 @@ class Body(Part):
         head = skeleton.find(("body/nose", "body/head"))[:1]
         ends = [arm[-1] for arm in arms if arm]
         links = [link for arm in arms for link in pairwise(arm)]
-        links += [*combinations(head + ends, 2), (numbers[0], numbers[-1])]
+        links += combinations(head + ends, 2)
+        links.append((numbers[0], numbers[-1]))  # so that a body without arms has a link too
         self.remember(numbers=numbers, links=links)
         self.dimensions = skeleton.dimensions if skeleton.true_depth else 2
 
