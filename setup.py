@@ -54,7 +54,7 @@ setup(
     ],
     extras_require={
         "pose": ["pose-format>=0.15"],
-        "elan": ["pympi-ling>=1.71"],
+        "elan": [],  # ELAN files need no library; the name stays for those who ask for it
         "hub": ["huggingface_hub>=2.9"],
         "transfer": ["transformers>=5.27,<6"],
         "video": ["av>=19.2", "torchvision>=0.26", "pillow>=13.1", "huggingface_hub>=2.9"],
@@ -67,6 +67,7 @@ setup(
             "import-linter",
             "mypy",
             "playwright",
+            "pympi-ling>=1.71",
             "pytest",
             "pytest-xdist",
             "ruff",

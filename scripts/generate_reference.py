@@ -20,6 +20,7 @@ from sltunet_fairseq.plugin import CriterionFlags, flag_support
 from sltunet_fairseq.plugin.optimizer import AdamFlags
 from sltunet_fairseq.plugin.task_config import FAIRSEQ_DEFAULTS, TaskConfig
 from sltunet_fairseq.saved.architectures import Architecture, watch_architectures
+from sltunet_fairseq.saved.builtin.extractors import ImageEncoderArchitecture
 
 ROOT = Path(__file__).resolve().parent.parent
 PARSERS = {
@@ -61,7 +62,8 @@ def plugin_sections() -> Iterator[str]:
     architectures: list[Architecture] = []
     watch_architectures(architectures.append)
     for architecture in sorted(architectures, key=lambda each: each.name):
-        if type(architecture).__module__.startswith("sltunet_fairseq."):
+        is_ours = type(architecture).__module__.startswith("sltunet_fairseq.")
+        if is_ours and not isinstance(architecture, ImageEncoderArchitecture):  # which is never trained
             yield from (f"## --arch {architecture.name}", field_table(fields(architecture.config)))
 
 

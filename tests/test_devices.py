@@ -18,6 +18,7 @@ from sltunet_fairseq.data.examples import Examples, SamplingConfig
 from sltunet_fairseq.data.prepared import Corpus
 from sltunet_fairseq.data.video import Video
 from sltunet_fairseq.extractors import streaming
+from sltunet_fairseq.extractors.networks import NetworkExtractor
 from sltunet_fairseq.nn.objective import Objective, ObjectiveConfig
 from sltunet_fairseq.plugin.task_config import spare_workers
 from sltunet_fairseq.saved.model_files import load_model
@@ -97,8 +98,8 @@ def test_the_extractors(on_both, tmp_path, arch):
     assert gpu == pytest.approx(cpu, rel=1e-3)
 
     def features(device):
-        pieces = streaming.extract(saved.network().to(device), saved.card, [streaming.Job(video, [None, [1], [5]])])
-        return np.concatenate([piece.features for piece in pieces if piece.features is not None])
+        events = streaming.stream_features(NetworkExtractor(saved, device), [streaming.Job(video, [None, [1], [5]])])
+        return np.concatenate([event.steps for event in events if isinstance(event, streaming.Features)])
 
     cpu, gpu = on_both(features)
     np.testing.assert_allclose(gpu, cpu, atol=1e-3 * cpu.max())

@@ -72,7 +72,7 @@ def parse(command, *flags):
 def other_value(action):
     if action.nargs == 0:
         return []
-    return [next((str(each) for each in action.choices or () if each != action.default), "3")]
+    return [next((str(each) for each in action.choices or () if each != action.default), "7")]
 
 
 @pytest.mark.parametrize("command", PARSERS)
