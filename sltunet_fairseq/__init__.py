@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .metrics.scores import Scores
     from .nn.runtime import tune_process
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "GlossSpan",
     "Line",
