@@ -26,7 +26,7 @@ def segment_losses(emissions: Emissions, labels: Sequence[np.ndarray], smoothing
     scores = emissions.logits[:, FIRST_GLOSS:-1].float()  # [steps, glosses]
     glosses = [clip[clip >= FIRST_GLOSS] - FIRST_GLOSS for clip in labels]
     counts = np.array([len(clip) for clip in glosses])
-    counted = np.arange(max(1, counts.max())) < counts[:, None]  # [clips, places]
+    counted = np.arange(counts.max(initial=1)) < counts[:, None]  # [clips, places]
     table = np.zeros(counted.shape, dtype=np.int64)
     table[counted] = np.concatenate(glosses)
     counted &= (emissions.lengths >= counts)[:, None]
