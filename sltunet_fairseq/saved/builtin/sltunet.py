@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ...data.prepared import Corpus
+from ...data.prepared import Corpus, Split
 from ...flags import Flags
 from ...nn.config import SltunetConfig
 from ...nn.sltunet import Sltunet
@@ -56,12 +56,18 @@ POSES_ON_CPU: Flags = {
     "weight_decay": 0.1,
     "warmup_updates": 100,
     "max_tokens": 1100,
-    "save_interval_updates": 500,
     "precision": "fp32",  # in bf16 each new size of batch costs a CPU more than such small products save
 }
 GLOSSES_ALONE: Flags = {"shared_layers": 1, "decoder_layers": 1, "search_ctc_weight": 0.7}
-FEW_SIGNS = 50
-SHORT_SCHEDULE: Flags = {"max_update": 1200, "save_interval_updates": 400}
+UPDATES_A_SIGN, FEWEST_UPDATES, MOST_UPDATES = 30, 1200, 7500
+CHECKPOINTS, SHORTEST_INTERVAL = 6, 400
+
+
+def _schedule(train: Split) -> Flags:
+    """What takes time to learn is the number of different signs, not of clips."""
+    signs = {gloss for line in train.columns.get("gloss", ()) for gloss in line.split()}
+    updates = min(max(UPDATES_A_SIGN * len(signs), FEWEST_UPDATES), MOST_UPDATES) if signs else MOST_UPDATES
+    return {"max_update": updates, "save_interval_updates": max(updates // CHECKPOINTS, SHORTEST_INTERVAL)}
 
 
 @register_architecture
@@ -79,7 +85,5 @@ class SltunetArchitecture(Architecture):
             flags |= {"bpe_dropout": 0, "ctc_weight": 0.5}  # each gloss stays one label
         if preset == "cpu":
             flags |= POSES_ON_CPU | ({} if train.has("text") else GLOSSES_ALONE)
-            signs = {gloss for line in train.columns.get("gloss", ()) for gloss in line.split()}
-            if 0 < len(signs) <= FEW_SIGNS:
-                flags |= SHORT_SCHEDULE
+            flags |= _schedule(train)
         return flags
