@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .api.scoring import score
     from .metrics.scores import Scores
     from .nn.runtime import tune_process
+    from .timeline.outputs import write_results
 
 __version__ = "0.2.0"
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "load",
     "score",
     "tune_process",
+    "write_results",
 ]
 
 # Loaded on first use, because `sltunet score` must not wait for torch.
@@ -37,6 +39,7 @@ _HOMES = {
     "Line": "api.inputs",
     "Segment": "api.inputs",
     "tune_process": "nn.runtime",
+    "write_results": "timeline.outputs",
     "score": "api.scoring",
     "Scores": "metrics.scores",
 }

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from itertools import repeat
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -26,11 +28,16 @@ from ..search.timing import gloss_spans
 from ..search.translator import Translator
 from ..tasks import Task, stages
 from . import scoring
-from .clips import Source, read_clips
+from .clips import Source
 from .inputs import Inputs, Parsed, parse_inputs
+from .lengths import checked_length
+from .rates import timed_clips
+from .recordings import WholeRecording, open_whole
 from .results import Candidate, Translation
+from .sentence_spans import GivenSpans, found_spans, given_spans, within
 from .video_reading import VideoReader
 
+SPANS_AT_ONCE = 16  # of a recording: few enough that an hour takes no more memory than some minutes
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
@@ -76,6 +83,55 @@ class Model:
         """Like `translate`, with ids, scores, n-best lists and, for clips, each gloss's time span."""
         return self._decode_parsed(self._parse(inputs, task), **options)
 
+    def decode_recording(
+        self,
+        recording: str | PathLike[str],
+        spans: GivenSpans | None = None,
+        task: str | None = None,
+        *,
+        tier: str | None = None,
+        frame_rate: float | None = None,
+        min_pause: float | None = None,
+        allow_long: bool = False,
+        batch_size: int | None = None,
+        progress: Callable[[int, int], object] | None = None,
+        **search: Any,
+    ) -> list[Translation]:
+        """A result for each sentence of a video, or of a file of poses or features.
+
+        `spans` is an ELAN file, subtitles, a table, or pairs of seconds. Without it, the sentences are found.
+        `progress` is told how many are done, and how many there are.
+        """
+        path = Path(recording)
+        if tier is not None and not isinstance(spans, str | PathLike):
+            raise UserError("--tier chooses among the tiers of an ELAN file; give that with --spans")
+        if min_pause is not None and spans is not None:
+            raise UserError("--min-pause is for finding spans, but these are given; leave it out")
+        translator = replace(self.translator, limits=BatchLimits(None, batch_size))
+        results: list[Translation] = []
+        with self.open_recording(path, frame_rate, task) as (task, whole):
+            chosen = found_spans(whole, self.card, min_pause) if spans is None else given_spans(spans, path, tier)
+            sources: Iterable[Source] = whole.sources(chosen)
+            if spans is not None and not allow_long:
+                sources = map(checked_length, sources, repeat(self.card), (span.place for span in chosen))
+            for window in _windows(sources, SPANS_AT_ONCE):
+                results += self._run(translator, task, window, self.card.signs.stride, True, search)
+                if progress:
+                    progress(len(results), len(chosen))
+        timed = map(within, chosen, results)
+        return [result for result in timed if spans is not None or result.text.strip()]
+
+    @contextmanager
+    def open_recording(
+        self, path: Path, frame_rate: float | None, task: str | None = None
+    ) -> Iterator[tuple[str, WholeRecording]]:
+        """Yields also the task that it is for."""
+        task = self._parse(path, task).task
+        if not stages(task)[0].signed:
+            raise UserError(f"{path}: is text, which has no times; give a video, poses or features")
+        with open_whole(path, task, self.card, self._videos, frame_rate) as whole:
+            yield task, whole
+
     def score(
         self,
         inputs: Inputs,
@@ -91,6 +147,7 @@ class Model:
         wanted = scoring.read(references, "references", protocol or own)
         rules = find_protocol(protocol) if protocol else find_protocol(own).fitted_to(wanted.lines)
         search["nbest"] = nbest = self.candidates_for(parsed.task, rules, wanted.lines, search)
+        search.setdefault("allow_long", True)  # each input has one sentence as its reference
         results = self._decode_parsed(parsed, spans=False, **search)
         candidates = [[each.text for each in result.nbest] for result in results] if nbest > 1 else None
         return scoring.score(_as_sentences(results, wanted), wanted, rules.name, candidates=candidates, split=split)
@@ -120,13 +177,19 @@ class Model:
         spans: bool = True,
         batch_size: int | None = None,
         progress: Callable[[int], object] | None = None,
+        frame_rate: float | None = None,
+        allow_long: bool = False,
         **search: Any,
     ) -> list[Translation]:
         translator = replace(self.translator, limits=BatchLimits(None, batch_size), progress=progress)
         if not stages(parsed.task)[0].signed:
+            if frame_rate is not None:
+                raise UserError("--frame-rate is for features and poses, but the input is text; leave it out")
             lines = (Source(line.id, line.text) for line in parsed.lines)
             return self._run(translator, parsed.task, lines, 1, False, search)
-        clips = read_clips(parsed.signed, self.card.signs, self._videos)
+        clips = timed_clips(parsed.signed, self.card.signs, self._videos, frame_rate)
+        if not allow_long:
+            clips = (checked_length(clip, self.card, clip.id or f"input {n}") for n, clip in enumerate(clips, 1))
         return self._run(translator, parsed.task, clips, self.card.signs.stride, spans, search)
 
     def _run(
@@ -190,13 +253,13 @@ def _as_sentences(results: list[Translation], references: Sentences) -> Sentence
     return Sentences(Path("the input"), texts, ids, named_by_model=True)
 
 
-def _windows(sources: Iterable[Source]) -> Iterator[list[Source]]:
+def _windows(sources: Iterable[Source], rows: int = WINDOW_ROWS) -> Iterator[list[Source]]:
     """Runs of inputs that are large enough to batch well, and small enough to hold."""
     window, values = [], 0
     for source in sources:
         window.append(source)
         values += source.content.size if isinstance(source.content, np.ndarray) else 0
-        if len(window) == WINDOW_ROWS or values >= WINDOW_VALUES:
+        if len(window) == rows or values >= WINDOW_VALUES:
             yield window
             window, values = [], 0
     if window:

@@ -36,6 +36,11 @@ class VideoReader:
         return clean_features(self._carried, videos)
 
     @property
+    def frame_rate(self) -> float:
+        """At which videos are read."""
+        return (self.extractor.card if self.extractor else self.card).signs.frame_rate
+
+    @property
     def step_seconds(self) -> float:
         """How long one step of those clips lasts."""
         if self.extractor is None:

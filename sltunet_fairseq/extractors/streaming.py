@@ -149,7 +149,9 @@ def clean_features(extractor: FeatureExtractor, videos: Sequence[Video]) -> Iter
     for video in videos:
         steps = len(video.frame_numbers(extractor.frame_rate)) // extractor.frames_per_step
         if steps > MAX_STEPS:
-            raise UserError(f"{video}: gives {steps:,} steps; the limit is {MAX_STEPS:,}; split the video")
+            raise UserError(
+                f"{video}: gives {steps:,} steps; the limit is {MAX_STEPS:,}; split the video, or use --segment"
+            )
     parts = []
     for event in stream_features(extractor, [Job(video) for video in videos]):
         match event:

@@ -23,6 +23,7 @@ from .parts import Parts, short_digest
 from .protocol import FeatureExtractor
 from .streaming import Done, Failed, Features, Job, stream_features
 
+RATE_ATTRIBUTE = "step_rate"  # of the output: its steps a second
 STEPS_AT_ONCE = 4096
 STEPS_IN_A_CHUNK = 8
 
@@ -128,6 +129,7 @@ class _Run:
         own = target if shard.count == 1 else target.with_name(f".{target.name}.sltunet-shard-{shard.number}")
         with replacing(own) as scratch, _open(scratch, "w") as store:
             store.attrs.update(extractor=self.digest, made_from=_made_from(paths))
+            store.attrs[RATE_ATTRIBUTE] = self.extractor.frame_rate / self.extractor.frames_per_step
             for name, path in paths.items():
                 with _open_clip(path) as clip:
                     for copy in range(self.copies + 1):

@@ -1,4 +1,4 @@
-"""What the training data shows of each task's outputs, as bounds for the search."""
+"""What the training data shows of each task's lengths, as bounds for the search and for its inputs."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import numpy as np
 from ..data.prepared import Split
 from ..tasks import Task
 from ..text import AnyVocabulary
-from .card import ByTask
+from .card import CLIP_STEPS, ByTask
 
 LOOP_WORDS, LOOP_TIMES = 3, 3  # an output loops if the same three words stand in it three times
 USUAL_LOOPS = 0.01  # where more of the training targets loop, outputs may too
@@ -41,8 +41,11 @@ def _bounds_of(train: Split, vocabulary: AnyVocabulary, task: Task) -> dict[str,
         source_lengths = vocabulary.count(train.inputs(task, rows), task.source)
     slope = round(float(target_lengths.sum() / source_lengths.sum()), 3)
     slack = np.quantile(target_lengths - slope * source_lengths, COVERED, method="higher")
-    return {
+    bounds: dict[str, Any] = {
         "max_len_a": slope,
         "max_len_b": max(LEAST_SLACK, int(np.ceil(slack))),
         "allow_loops": sum(map(loops, targets)) > USUAL_LOOPS * len(targets),
     }
+    if task.signed and train.features:
+        bounds[CLIP_STEPS] = [int(train.features.longest.min()), int(train.features.longest.max())]
+    return bounds

@@ -13,6 +13,7 @@ from ..text import AnyVocabulary, vocabulary_from_json
 from .architectures import Architecture, find_architecture
 
 FORMAT, VERSION = "sltunet model", 2
+CLIP_STEPS = "clip_steps"  # among a signed task's bounds: the shortest and longest training clip, before the stride
 ByTask = dict[str, dict[str, Any]]  # search options for each task
 
 
@@ -26,7 +27,7 @@ class Card:
     signs: SignFormat = field(default_factory=SignFormat)  # what it reads
     translator: dict[str, Any] | None = None  # a pruned pretrained translator's configuration
     protocols: dict[str, str] = field(default_factory=lambda: {"text": "sacrebleu", "gloss": "wer"})
-    bounds: ByTask = field(default_factory=dict)  # what training saw of the outputs' lengths and repeats
+    bounds: ByTask = field(default_factory=dict)  # what training saw of lengths and repeats
     search: ByTask = field(default_factory=dict)  # tuned on dev
     updates: int = 0
     history: list[dict[str, Any]] = field(default_factory=list)  # losses and dev scores during training
@@ -83,7 +84,16 @@ class Card:
         return self.architecture.view(self.config)
 
     def search_options(self, task: Task) -> dict[str, Any]:
-        return self.bounds.get(task, {}) | self.search.get(task, {})
+        bounds = {name: value for name, value in self.bounds.get(task, {}).items() if name != CLIP_STEPS}
+        return bounds | self.search.get(task, {})
+
+    @property
+    def clip_steps(self) -> tuple[int, int]:
+        """Of the shortest and the longest training clip, before the stride. Zeros if they were not recorded."""
+        shortest, longest = next(
+            (bounds[CLIP_STEPS] for bounds in self.bounds.values() if CLIP_STEPS in bounds), (0, 0)
+        )
+        return shortest, longest
 
 
 def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""Whole recordings: where their sentences are, and the files that hold timed results."""
