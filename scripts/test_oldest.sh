@@ -8,7 +8,7 @@ machine=$PWD/work/oldest
 if [ ! -e "$machine/complete" ]; then
   "$(scripts/find_python.sh 3.12)" -m venv --clear "$machine"
   "$machine/bin/pip" install --quiet --disable-pip-version-check torch==2.11.0 torchvision==0.26.0 numpy==2.5.2 \
-    transformers==5.17.0 click h5py jinja2 joblib matplotlib protobuf safetensors sentencepiece tqdm hypothesis pytest
+    transformers==5.17.0 click h5py jinja2 matplotlib protobuf safetensors scikit-learn sentencepiece tqdm hypothesis pytest
   touch "$machine/complete"
 fi
 scripts/gpu_check.sh --fetch-wheels 3.12
