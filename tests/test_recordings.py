@@ -125,8 +125,8 @@ def write_video_talk(model, folder):
     hub.ResNetModel(hub.ResNetConfig(embedding_size=8, hidden_sizes=[24], depths=[1])).save_pretrained(folder / "cnn")
     hub.ConvNextImageProcessor(size={"shortest_edge": 24}).save_pretrained(folder / "cnn")
     sltunet("export", model, folder / "model", "--extractor", folder / "cnn")
-    frames = videos.signed("A B C D E F G H", 3)
-    shown = [0] * 50 + [*range(24)] + [23] * 50 + [*range(23, -1, -1)] + [0] * 25
+    frames = videos.signed("A B C D E F G H REST", 3)
+    shown = [-1] * 50 + [*range(24)] + [-1] * 50 + [*range(23, -1, -1)] + [-1] * 25
     return folder / "model", videos.write_video(folder / "talk.mp4", frames[shown]), [(2, 2.96), (4.96, 5.92)]
 
 

@@ -8,7 +8,7 @@ import click
 
 from .. import __version__
 from ..errors import UserError
-from . import corpus, extracting, models, reporting, scoring, training, translating
+from . import corpus, extracting, models, reporting, scoring, serving, training, translating
 
 
 class _Commands(click.Group):
@@ -45,5 +45,6 @@ for _command in (
     translating.translate,
     translating.tune,
     scoring.score,
+    serving.serve,
 ):
     main.add_command(_command)
