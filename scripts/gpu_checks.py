@@ -80,11 +80,7 @@ class Checks:
         )
 
     def learning(self) -> str:
-        run(
-            self._train(
-                "learned", "--max-update 400 --warmup-updates 40 --save-interval-updates 200 --distributed-world-size 1"
-            )
-        )
+        run(self._train("learned", "--max-update 250 --warmup-updates 40 --distributed-world-size 1"))
         scores = sltunet_fairseq.load(self.work / "learned").score(self._corpus / "test.h5", self._corpus / "test.tsv")
         return require(scores["bleu4"] > 80, f"BLEU-4 {scores['bleu4']:.1f} on the demo's generated corpus")
 
@@ -156,7 +152,8 @@ class Checks:
         return folder
 
     def _train(self, name: str, flags: str) -> str:
-        fixed = f"--preset cpu --no-tune --mt-ratio 0 {SMALL}"
+        precision = "fp32" if self.device == CPU else "auto"  # on a CPU, bf16 is slow for so small a model
+        fixed = f"--preset cpu --no-tune --mt-ratio 0 {SMALL} --precision {precision}"
         return f"sltunet train {self._corpus}/data {fixed} --save-dir {self.work / name} {flags}"
 
     def _sltunet(self, **options: float) -> Sltunet:
