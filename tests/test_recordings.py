@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import h5py
 import numpy as np
 import pytest
-from helpers import ROOT, sltunet
+from helpers import ROOT, prepare_toy, sltunet
 from hypothesis import given
 from hypothesis import strategies as st
 from pose_corpus import save, signed
@@ -19,6 +19,7 @@ from sltunet_fairseq import GlossSpan, Translation, UserError, write_results
 from sltunet_fairseq.corpora.cues import read_cues
 from sltunet_fairseq.corpora.eaf import Document, Span
 from sltunet_fairseq.data.prepared import Corpus
+from sltunet_fairseq.data.sign_format import SignFormat
 from sltunet_fairseq.saved.bounds import learn_bounds
 from sltunet_fairseq.saved.model_files import load_model, rewrite_card
 from sltunet_fairseq.timeline.given_spans import read_spans
@@ -68,6 +69,15 @@ def test_a_rate_gives_seconds_and_without_one_they_are_refused(toy, model, talk,
         file["talk"], file.attrs["step_rate"] = np.load(talk[0]), RATE
     assert decoded(model, tmp_path / "talk.h5", "--segment") == decoded(model, talk[0], "--segment --frame-rate 5")
     assert "states 5 steps" in sltunet("translate", model, tmp_path / "talk.h5", "--frame-rate 25", fails=True)
+
+
+def test_the_rate_of_prepared_arrays_reaches_the_model(toy, model, talk, tmp_path):
+    prepare_toy(toy, tmp_path / "data", "--frame-rate 5")
+    model, card = shutil.copytree(model, tmp_path / "model"), load_model(model).card
+    card.signs = SignFormat.of(Corpus(tmp_path / "data"))
+    rewrite_card(model, card)
+    assert times(decoded(model, talk[0], "--segment")) == talk[1]
+    assert "learnt from 5" in sltunet("translate", model, talk[0], "--segment --frame-rate 25", fails=True)
 
 
 def test_found_spans_are_the_sentences(model, talk):

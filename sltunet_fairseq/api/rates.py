@@ -47,16 +47,16 @@ def model_rate(signs: SignFormat, videos: VideoReader) -> float:
 
 def input_rate(item: Signed, given: float | None, trained: float, where: object) -> float:
     """Of features or poses as they are stored. 0 if unknown."""
-    if stated := stated_rate(item):
-        if given and not math.isclose(given, stated, rel_tol=SAME_RATE):
-            raise UserError(f"{where}: states {stated:g} steps a second, not {given:g}; leave out --frame-rate")
-        return stated
-    if given and trained and not math.isclose(given, trained, rel_tol=SAME_RATE):
+    stated = stated_rate(item)
+    if stated and given and not math.isclose(given, stated, rel_tol=SAME_RATE):
+        raise UserError(f"{where}: states {stated:g} steps a second, not {given:g}; leave out --frame-rate")
+    rate = stated or given or trained
+    is_resampled = stated and (isinstance(item, HeldClip) or name_of(item).lower().endswith(".pose"))
+    if trained and not is_resampled and not math.isclose(rate, trained, rel_tol=SAME_RATE):
         raise UserError(
-            f"{where}: the model learnt from {trained:g} steps a second, not {given:g}; "
-            "resample the input to that rate, and leave out --frame-rate"
+            f"{where}: has {rate:g} steps a second, but the model learnt from {trained:g}; give input at that rate"
         )
-    return given or trained
+    return rate
 
 
 def refuse_rate_of_video(video: object, given: float | None) -> None:
