@@ -27,7 +27,7 @@ setup(
     python_requires=">=3.14,<3.15",  # h5py has no build for 3.15
     packages=find_packages(include=["sltunet_fairseq*"]),
     py_modules=["sltunet_fairseq_startup"],
-    package_data={"sltunet_fairseq": ["py.typed", "report/templates/*"]},
+    package_data={"sltunet_fairseq": ["py.typed", "report/templates/*", "page/templates/*"]},
     cmdclass={"build_py": BuildWithPathFile},
     entry_points={"console_scripts": ["sltunet = sltunet_fairseq.cli:main"]},
     install_requires=[
@@ -56,6 +56,7 @@ setup(
         "pose": ["pose-format>=0.15"],
         "elan": [],  # ELAN files need no library; the name stays for those who ask for it
         "hub": ["huggingface_hub>=2.9"],
+        "serve": ["gradio>=6.34"],
         "transfer": ["transformers>=5.27,<6"],
         "video": ["av>=19.2", "torchvision>=0.26", "pillow>=13.1", "huggingface_hub>=2.9"],
         "tensorflow": [

@@ -15,10 +15,11 @@ def test_a_wheel_holds_the_start_up_files_and_the_templates(tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
     names = set(zipfile.ZipFile(wheel).namelist())
     modules = {path.relative_to(ROOT).as_posix() for path in ROOT.glob("sltunet_fairseq/**/*.py")}
+    templates = {path.relative_to(ROOT).as_posix() for path in ROOT.glob("sltunet_fairseq/*/templates/*")}
     assert {
         "sltunet_fairseq.pth",
         "sltunet_fairseq_startup.py",
-        "sltunet_fairseq/report/templates/report.html",
+        *templates,
         *modules,
     } <= names
 

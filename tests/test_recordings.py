@@ -71,8 +71,14 @@ def test_a_rate_gives_seconds_and_without_one_they_are_refused(toy, model, talk,
     assert "states 5 steps" in sltunet("translate", model, tmp_path / "talk.h5", "--frame-rate 25", fails=True)
 
 
-def test_the_rate_of_prepared_arrays_reaches_the_model(toy, model, talk, tmp_path):
-    prepare_toy(toy, tmp_path / "data", "--frame-rate 5")
+@pytest.mark.parametrize("is_extracted", [False, True])
+def test_the_rate_of_prepared_arrays_reaches_the_model(toy, model, talk, tmp_path, is_extracted):
+    if is_extracted:
+        toy = shutil.copytree(toy, tmp_path / "toy")
+        for path in toy.glob("*.h5"):
+            with h5py.File(path, "a") as file:
+                file.attrs["step_rate"] = RATE
+    prepare_toy(toy, tmp_path / "data", "" if is_extracted else "--frame-rate 5")
     model, card = shutil.copytree(model, tmp_path / "model"), load_model(model).card
     card.signs = SignFormat.of(Corpus(tmp_path / "data"))
     rewrite_card(model, card)
@@ -167,6 +173,9 @@ def test_a_long_input_is_never_one_sentence_in_silence(data, model, talk, tmp_pa
     assert len(sltunet("translate", model, talk[0], "--allow-long").splitlines()) == 1
     results = decoded(model, talk[0], "--segment --frame-rate 5 --min-pause 100")
     assert max(end - start for start, end in times(results)) * RATE <= train.features.longest.max() + 1e-6
+
+    np.save(tmp_path / "hour.npy", np.ones((18_000, 24), np.float32))
+    assert "--segment" in sltunet("translate", model, tmp_path / "hour.npy", fails=True)
 
     saved.card.bounds = {}  # as in format version 1
     rewrite_card(model, saved.card)

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import h5py
 
+from ..data.hdf5_files import RATE_ATTRIBUTE
 from ..data.pose_files import is_pose_object, open_pose_file
 from ..data.safe_load import reading
 from ..data.sign_format import SignFormat
 from ..errors import UserError
-from ..extractors.writing import RATE_ATTRIBUTE
 from .clips import Source, read_clips
 from .inputs import FeatureFile, HeldClip, PoseSpan, Segment, Signed
 from .video_reading import VideoReader
@@ -42,7 +42,7 @@ def stated_rate(item: Signed) -> float:
 
 def model_rate(signs: SignFormat, videos: VideoReader) -> float:
     """Of the features or poses that it was trained on, before the stride. 0 if nobody recorded it."""
-    return signs.pose.get("rate") or (1 / videos.step_seconds if videos.extractor else 0.0)
+    return signs.pose.get("rate") or signs.step_rate or (1 / videos.step_seconds if videos.extractor else 0.0)
 
 
 def input_rate(item: Signed, given: float | None, trained: float, where: object) -> float:

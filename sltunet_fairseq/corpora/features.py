@@ -129,6 +129,12 @@ def common_extractor(splits: list[SplitFeatures], faults: Faults) -> str:
     return named[0].extractor if named else ""
 
 
+def common_step_rate(splits: list[SplitFeatures]) -> float:
+    """0 unless all the files state the same one."""
+    rates = {checked.clip.step_rate for split in splits for checked in split.clips}
+    return rates.pop() if len(rates) == 1 else 0.0
+
+
 def common_width(splits: list[SplitFeatures], faults: Faults) -> int:
     clips = [clip for split in splits for clip in split.clips]
     if not clips:

@@ -26,7 +26,7 @@ from ..skeleton import Skeleton
 from ..text.learn import learn_vocabulary, with_whole_glosses
 from ..text.vocabulary import Vocabulary
 from ..writing import require_vacant, writing_folder
-from .features import common_extractor, common_width
+from .features import common_extractor, common_step_rate, common_width
 from .sentence_limits import SentenceLimits
 from .splits import PrepareOptions, ReadSplit, SplitFiles, add_features, add_videos, read_split, require_trainable
 from .summary import summarize
@@ -71,6 +71,7 @@ def _add_clips(splits: list[ReadSplit], options: PrepareOptions, open_files: Exi
     return {
         "feature_width": common_width(features, faults),
         "extractor": common_extractor(features, faults),
+        "step_rate": common_step_rate(features),
         "stride": options.stride,
         "frame_rate": add_videos(splits, options, faults) if options.videos else 0.0,
         "pose": pose.to_json(),

@@ -22,6 +22,7 @@ class Clip:
     extractor: str = ""  # what made it, if the file says so
     pose: PoseFormat = PoseFormat()
     span: Span | None = None  # if it is a part of a recording
+    step_rate: float = 0.0  # steps a second, if `extract` recorded them
 
     def load(self, stride: int | None = None) -> np.ndarray:
         """Given the stride that it will be used with, a clip that is too large is refused before it is loaded."""

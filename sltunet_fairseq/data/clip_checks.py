@@ -17,8 +17,8 @@ class ClipTooLarge(UserError):
 
 def size_fault(shape: Shape, stride: int) -> Fault | None:
     if shape[0] > MAX_STEPS * stride:
-        remedy = f"the limit is {MAX_STEPS:,} after the stride; raise --stride or split the clip"
-        return f"has {shape[0]:,} steps", remedy
+        remedy = "split the clip, translate it with --segment, or prepare with a larger --stride"
+        return f"has {shape[0]:,} steps", f"the limit is {MAX_STEPS:,} after the stride; {remedy}"
     if shape[-1] > MAX_WIDTH:
         return f"is {shape[-1]:,} wide", f"the limit is {MAX_WIDTH:,}; store features as [steps, width]"
     return None

@@ -15,6 +15,8 @@ from .clip_checks import Shape
 from .keypoints import CONFIDENCE_KEYS, POINT_KEYS
 from .safe_load import reading
 
+RATE_ATTRIBUTE = "step_rate"  # steps a second, which `extract` records
+
 
 def hdf5_clips(path: Path, open_files: ExitStack) -> dict[str, Clip]:
     clips = {}
@@ -22,6 +24,7 @@ def hdf5_clips(path: Path, open_files: ExitStack) -> dict[str, Clip]:
         file = open_files.enter_context(h5py.File(path, "r"))
         stated = file.attrs.get("extractor", "")
         extractor = stated.decode() if isinstance(stated, bytes) else str(stated)
+        step_rate = float(file.attrs.get(RATE_ATTRIBUTE, 0))
         datasets = list(_datasets(file))
     places = [name.rpartition("/") for name, _, _ in datasets]
     records = {group for group, _, member in places if member in POINT_KEYS}
@@ -30,7 +33,9 @@ def hdf5_clips(path: Path, open_files: ExitStack) -> dict[str, Clip]:
             clips[group or path.stem] = Clip(f"{path}, group {group or '/'}", partial(_read_record, file, group or "/"))
         else:
             load = partial(_read_dataset, file, name.encode())
-            clips[name] = Clip(f"{path}, key {name}", load, partial(tuple, shape), offset, extractor)
+            clips[name] = Clip(
+                f"{path}, key {name}", load, partial(tuple, shape), offset, extractor, step_rate=step_rate
+            )
     return {name: clips[name] for name in sorted(clips, key=natural_order)}
 
 

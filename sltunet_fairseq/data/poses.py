@@ -93,7 +93,10 @@ class PoseFormat:
             )
         frames = frames_of(span, recording.length, rate, where) if span else slice(0, recording.length)
         if frames.stop - frames.start > MAX_POSE_FRAMES:
-            raise UserError(f"{where}: has over {MAX_POSE_FRAMES:,} frames; give the start and end of each sentence")
+            raise UserError(
+                f"{where}: has over {MAX_POSE_FRAMES:,} frames; give the start and end of each sentence, "
+                "or translate it with --segment"
+            )
         return frames
 
     def _unnamed(self, values: np.ndarray) -> np.ndarray:

@@ -96,6 +96,7 @@ class Corpus:
         self.frame_rate: float = self.manifest["frame_rate"]  # 0 unless it holds videos
         self.protocols: dict[str, str] = self.manifest["protocols"]
         self.extractor: str = self.manifest.get("extractor", "")  # what made the features, if they say so
+        self.step_rate: float = self.manifest.get("step_rate", 0.0)  # of the features, if they say so
         self._splits: dict[str, Split] = {}
 
     @cached_property
@@ -105,7 +106,8 @@ class Corpus:
     @cached_property
     def fingerprint(self) -> str:
         """A digest of all that training depends on. It stays when the same inputs are prepared again, or moved."""
-        settings = {key: value for key, value in self.manifest.items() if key not in ("version", "splits", "files")}
+        left_out = ("version", "splits", "files", "step_rate")
+        settings = {key: value for key, value in self.manifest.items() if key not in left_out}
         splits = {name: self._contents(name, entry) for name, entry in self.manifest["splits"].items()}
         everything = [settings, file_digest(self._unedited(VOCABULARY)), splits]
         return hashlib.sha256(json.dumps(everything, sort_keys=True).encode()).hexdigest()[:32]

@@ -17,10 +17,12 @@ class SignFormat:
     frame_rate: float = 0.0  # at which videos are read; 0 for features
     pose: dict[str, Any] = field(default_factory=dict)  # how poses become features; empty where nobody recorded it
     extractor: str = ""  # the digest of the extractor that made the features; empty where nobody recorded it
+    step_rate: float = 0.0  # of extracted features, before the stride; 0 where nobody recorded it
 
     @classmethod
     def of(cls, corpus: Corpus) -> Self:
-        return cls(corpus.feature_width, corpus.stride, corpus.frame_rate, corpus.manifest["pose"], corpus.extractor)
+        pose = corpus.manifest["pose"]
+        return cls(corpus.feature_width, corpus.stride, corpus.frame_rate, pose, corpus.extractor, corpus.step_rate)
 
     @property
     def skeleton(self) -> Skeleton | None:

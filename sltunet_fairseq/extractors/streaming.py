@@ -2,7 +2,6 @@
 
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
-from types import SimpleNamespace
 
 import numpy as np
 import torch
@@ -12,12 +11,8 @@ from ..data.video import Video
 from ..data.video_views import Draw
 from ..errors import UserError
 from ..limits import MAX_STEPS
-from ..nn.extractor import Extractor
 from ..nn.runtime import autocast
-from ..saved.card import Card
-from ..saved.model_files import SavedModel
 from .background import in_background
-from .networks import NetworkExtractor
 from .protocol import FeatureExtractor, FeatureStream
 
 PIXELS_AT_ONCE = {"cpu": 16 * 256**2, "cuda": 64 * 256**2}  # a CPU is fastest while they fit its cache
@@ -162,11 +157,3 @@ def clean_features(extractor: FeatureExtractor, videos: Sequence[Video]) -> Iter
                 parts = []
             case Failed(error):
                 raise error
-
-
-def extract(network: Extractor, card: Card, jobs: Sequence[Job]) -> list[SimpleNamespace]:
-    """The older form of `stream_features`, which only tests/test_devices.py still calls."""
-    extractor = NetworkExtractor(SavedModel(card, network.state_dict(), card.arch), network.device)
-    return [
-        SimpleNamespace(features=each.steps) for each in stream_features(extractor, jobs) if isinstance(each, Features)
-    ]

@@ -15,6 +15,7 @@ import h5py
 import numpy as np
 from tqdm import tqdm
 
+from ..data.hdf5_files import RATE_ATTRIBUTE
 from ..data.safe_load import reading
 from ..data.video import Video
 from ..errors import Faults, UserError
@@ -23,7 +24,6 @@ from .parts import Parts, short_digest
 from .protocol import FeatureExtractor
 from .streaming import Done, Failed, Features, Job, stream_features
 
-RATE_ATTRIBUTE = "step_rate"  # of the output: its steps a second
 STEPS_AT_ONCE = 4096
 STEPS_IN_A_CHUNK = 8
 

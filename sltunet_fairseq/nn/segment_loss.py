@@ -33,7 +33,7 @@ def segment_losses(emissions: Emissions, labels: Sequence[np.ndarray], smoothing
     targets, layout = torch.from_numpy(table).to(device), Layout.padded(emissions.lengths, device)
 
     own_scores = scores.detach().gather(1, targets[layout.sentence])
-    segment = layout.sentence * table.shape[1] + _places(own_scores, layout, counts)  # [steps]
+    segment = layout.sentence * targets.size(1) + _places(own_scores, layout, counts)  # [steps]
     totals = scores.new_zeros(table.size, scores.size(1)).index_add(0, segment, scores)
     steps = scores.new_zeros(table.size).index_add(0, segment, scores.new_ones(len(scores)))
     losses = smoothed_cross_entropy(totals / steps.clamp(min=1)[:, None], targets.flatten(), smoothing)
