@@ -13,7 +13,7 @@ import h5py
 import numpy as np
 import pytest
 import torch
-from helpers import generate, printed, sltunet, train
+from helpers import NO_DROPOUT, generate, printed, sltunet, train
 
 import sltunet_fairseq
 from sltunet_fairseq import UserError
@@ -194,8 +194,9 @@ def test_back_translation(data, model, tmp_path):
     assert split.clip(0).shape == Corpus(data).split("train").clip(0).shape
 
 
-def test_what_version_1_stored_still_opens(tmp_path):
-    stored = STORED / "v1"
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_what_each_version_stored_still_opens(version, tmp_path):
+    stored = STORED / version
     expected = read_lines(stored / "dev.output")
     assert printed(generate(stored / "data", stored / "run/checkpoint_last.pt")) == expected
     assert [
@@ -205,7 +206,13 @@ def test_what_version_1_stored_still_opens(tmp_path):
         )
     ] == expected
     shutil.copytree(stored / "run", tmp_path / "run")
-    assert "@ 150 updates)" in train(stored / "data", tmp_path / "run", "--max-update 151")
+    flags = {"v1": "", "v2": NO_DROPOUT}[version]
+    assert "@ 150 updates)" in train(stored / "data", tmp_path / "run", flags, "--max-update 151")
+
+
+def test_a_stored_model_of_poses_still_reads_them():
+    (result,) = sltunet_fairseq.load(STORED / "v2/poses/model").decode(STORED / "v2/poses/clip.pose")
+    assert (result.text, result.score) == ("go in down", pytest.approx(-0.30697, abs=1e-4))
 
 
 def test_outputs_are_bounded_by_what_training_saw_and_never_loop(data, model, clips):
