@@ -41,6 +41,15 @@ def _leave_unscripted(execute: "Execute", module: "Any") -> None:
             names["script"] = stock
 
 
+def _keep_log_level(execute: "Execute", module: "Any") -> None:
+    """This model switches on debug logging for the whole process."""
+    import logging
+
+    execute(module)
+    if logging.root.level == logging.DEBUG:
+        logging.root.setLevel(os.environ.get("LOGLEVEL", "INFO").upper())
+
+
 def _accept_hydras_help(execute: "Execute", module: "Any") -> None:
     """Hydra 1.3.2, which fairseq pins, has a help text that is no string. Python 3.14's argparse refuses it."""
     import argparse
@@ -113,6 +122,7 @@ def _pause_collector(execute: "Execute", module: "Any") -> None:
 _ADAPTED = {
     "fairseq.dataclass.utils": _read_optional_types,
     "fairseq.models.model_utils": _leave_unscripted,
+    "fairseq.models.wav2vec.wav2vec2_classification": _keep_log_level,
     "fairseq_cli.hydra_train": _accept_hydras_help,
     "fairseq.utils": _find_installed_user_dirs,
     "fairseq.dataclass.initialize": _load_user_dir_first,

@@ -4,7 +4,6 @@ The few that fairseq needs just to be imported are in `sltunet_fairseq_startup.p
 patched: the task's own batching drops no last batch and keeps input order, and `task_config` redirects some flags.
 """
 
-import logging
 import os
 import sys
 import warnings
@@ -52,9 +51,6 @@ def apply() -> None:
     # A user's mistake needs no traceback. Hydra would print its own before the hook is reached.
     _wrap(sys, "excepthook", _report)
     os.environ.setdefault("HYDRA_FULL_ERROR", "1")
-    # One of fairseq's models switches on debug logging for the whole process when it is imported.
-    if logging.root.level == logging.DEBUG:
-        logging.root.setLevel(os.environ.get("LOGLEVEL", "INFO").upper())
     # fairseq calls Hydra and torch in ways that they have deprecated, which users can do nothing about.
     warnings.filterwarnings("ignore", module=r"(fairseq|fairseq_cli|hydra)(\.|$)")
     warnings.filterwarnings("ignore", message=r"(?s).*hydra\.cc")
