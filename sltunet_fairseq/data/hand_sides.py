@@ -52,8 +52,10 @@ def _cost_of_change(centres: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """[frames - 1]: how much farther the hands go if one frame is exchanged and the next is not."""
 
     def way(order: slice) -> np.ndarray:
-        distances = np.linalg.norm(centres[1:, order] - centres[:-1], axis=2).clip(max=FARTHEST)
-        return np.where(seen[1:, order] & seen[:-1], distances, FARTHEST).sum(axis=1)
+        moves = centres[1:, order] - centres[:-1]
+        both_seen = seen[1:, order] & seen[:-1]
+        distances = np.linalg.norm(moves, axis=2).clip(max=FARTHEST)
+        return np.where(both_seen, distances, FARTHEST).sum(axis=1)
 
     return JUMP_WEIGHT * (way(slice(None, None, -1)) - way(slice(None)))
 

@@ -62,8 +62,10 @@ def filled(points: np.ndarray, seen: np.ndarray, interpolate: bool) -> np.ndarra
     points = np.where(seen[..., None], points, np.float32(0))
     frames = np.arange(len(points))
     for point in np.flatnonzero(seen.any(axis=0) & ~seen.all(axis=0)) if interpolate else ():
+        known = frames[seen[:, point]]
         for axis in range(points.shape[2]):
-            points[:, point, axis] = np.interp(frames, frames[seen[:, point]], points[seen[:, point], point, axis])
+            values = points[known, point, axis]
+            points[:, point, axis] = np.interp(frames, known, values)
     return points
 
 
@@ -78,7 +80,9 @@ def with_hand_depth(signer: Signer, skeleton: Skeleton) -> Signer:
         return Signer(points, signer.confidence)
     numbers = np.array(list(skeleton.hands.values()))
     hands, seen = signer.points[:, numbers], signer.confidence[:, numbers] > 0
-    from_wrist = np.where((seen & seen[:, :, :1])[..., None], hands - hands[:, :, :1], 0)
+    seen_with_wrist = seen & seen[:, :, :1]
+    offsets = hands - hands[:, :, :1]
+    from_wrist = np.where(seen_with_wrist[..., None], offsets, 0)
     width, depth = np.linalg.norm(from_wrist[..., :2]), np.linalg.norm(from_wrist[..., 2])
     scale = USUAL_DEPTH * width / depth if 0 < depth < OTHER_UNITS * width else 1
     points[:, numbers, 2] = scale * from_wrist[..., 2]

@@ -62,7 +62,9 @@ def align(log_probs: np.ndarray, labels: np.ndarray) -> np.ndarray | None:
     best, moves = np.append(0.0, np.full(len(states) - 1, -np.inf)), []
     for step in log_probs[:, states]:
         padded = np.append([-np.inf, -np.inf], best)
-        origins = np.stack([best, padded[1:-1], np.where(cannot_skip, -np.inf, padded[:-2])])
+        from_previous = padded[1:-1]
+        by_skipping = np.where(cannot_skip, -np.inf, padded[:-2])
+        origins = np.stack([best, from_previous, by_skipping])
         moves.append(origins.argmax(0))
         best = origins.max(0) + step
     state, path = len(states) - 1 - int(best[-2] > best[-1]), []

@@ -145,7 +145,9 @@ class Translator:
         tokens, sentences = TOKENS_AT_ONCE[self._device.type], max(1, BEAMS_AT_ONCE[self._device.type] // beams)
         cached = beams * request.options.limits(lengths)
         # Each sentence takes a share of a batch: by its source, or by its cache if that is more.
-        shares = np.maximum(lengths / min(tokens, self.limits.max_tokens or tokens), cached / CACHED_AT_ONCE)
+        source_shares = lengths / min(tokens, self.limits.max_tokens or tokens)
+        cache_shares = cached / CACHED_AT_ONCE
+        shares = np.maximum(source_shares, cache_shares)
         limits = BatchLimits(tokens, min(sentences, self.limits.max_sentences or sentences))
         return [batch.tolist() for batch in limits.padded(np.ceil(shares * tokens).astype(np.int64))]
 
