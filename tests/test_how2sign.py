@@ -23,5 +23,5 @@ def test_the_pose_front_end_before_a_pretrained_translator(translators, tmp_path
     model = sltunet_fairseq.load(tmp_path / "my work/model")
     assert (model.card.arch, model.card.config["pose_step"]) == ("vl_transfer", 4)
     spans = [sltunet_fairseq.Segment(tmp_path / "poses/talk.pose", 0, end) for end in (1, 3)]
-    together = [each.score for each in model.decode(spans)]
+    together = [each.score for each in model.decode(spans, allow_long=True)]
     assert abs(model.decode(spans[:1])[0].score - together[0]) < 1e-3 < abs(together[1] - together[0])

@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import h5py
@@ -81,6 +82,16 @@ def wait_for(process, text):
     assert any(text in line for line in process.stdout), process.stderr.read()
 
 
+def running_in_group(group):
+    """Whether any of its processes still runs. One that has ended may wait a while for init to collect it."""
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            state, _, its_group = path.read_text().rpartition(")")[2].split()[:3]
+            if int(its_group) == group and state != "Z":
+                return True
+    return False
+
+
 def test_a_resumed_run_repeats_bit_for_bit_with_any_number_of_workers(noisy, tmp_path):
     flags = "--cpu --disable-validation --tempo-change 0.2 --feature-shift 0.3 --layer-dropout 0.2"
     train(noisy, tmp_path / "whole", flags, "--max-update 14 --num-workers 0")
@@ -100,7 +111,8 @@ def test_twenty_kills_change_nothing(noisy, tmp_path):
     for kill in range(20):
         with started(train_command(noisy, tmp_path / "killed", flags)) as process:
             # Half of the kills aim at the few milliseconds in which the files are written.
-            wait_for(process, "Saving checkpoint" if kill % 2 else "train_inner")
+            # A quarter come after a save, so that the run gets on however slow the machine is.
+            wait_for(process, ("train_inner", "Saving checkpoint", "Saved checkpoint", "Saving checkpoint")[kill % 4])
             time.sleep(rng.uniform(0, 0.03 if kill % 2 else 0.15))
         for path in (tmp_path / "killed").glob("checkpoint*.pt"):
             load_model(path)
@@ -191,8 +203,9 @@ def test_ctrl_c_stops_the_workers_and_a_second_run_is_refused(noisy, tmp_path):
         assert "another run is writing here" in train(noisy, tmp_path, flags, fails=True)
         os.killpg(process.pid, signal.SIGINT)
         assert process.communicate(timeout=20)[1].splitlines()[-1] == "interrupted"
-        with pytest.raises(ProcessLookupError):
-            os.killpg(process.pid, 0)
+        deadline = time.monotonic() + 5
+        while running_in_group(process.pid):
+            assert time.monotonic() < deadline
 
 
 def test_a_checkpoint_that_runs_code_is_refused_everywhere(data, trained, tmp_path):

@@ -5,6 +5,7 @@ timed beside the product by ../benchmark.py, which also writes the folder that i
 """
 
 import csv
+import multiprocessing
 import random
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +27,9 @@ from fairseq.modules.transformer_layer import TransformerEncoderLayerBase
 from fairseq.tasks import FairseqTask, register_task
 from torch import nn
 from torch.nn.utils.rnn import pad_sequence
+
+# Loader workers inherit the open HDF5 file. Python 3.14's default would pickle it, and start them more slowly.
+multiprocessing.set_start_method("fork", force=True)
 
 # cuDNN attention builds a new plan for every batch shape, which would slow the baseline unfairly.
 torch.backends.cuda.enable_cudnn_sdp(False)

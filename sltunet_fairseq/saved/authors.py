@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import torch
@@ -73,7 +74,10 @@ def read_variables(folder: Path) -> dict[str, np.ndarray]:
     if prefix is None:
         raise UserError(f"{pointer}: names a checkpoint that is not there; correct it, or delete it to take the latest")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    tensorflow = import_extra("tensorflow", "tensorflow")
+    # TensorFlow 2.22 sets an attribute on this function, which NumPy 2.6 has made a built-in.
+    stock = np.issubdtype
+    with mock.patch.object(np, "issubdtype", lambda first, second: stock(first, second)):
+        tensorflow = import_extra("tensorflow", "tensorflow")
     with reading(prefix, "TensorFlow checkpoint"):
         reader = tensorflow.train.load_checkpoint(str(prefix))
         return {
