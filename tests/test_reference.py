@@ -103,4 +103,7 @@ def test_their_checkpoint_imports_decodes_and_fine_tunes(reference, tmp_path):
         "--max-update 1 --lr 1e-9 --disable-validation --init-from",
         tmp_path / "model",
     )
-    assert printed(generate(tmp_path / "data", tmp_path / "run/checkpoint_last.pt")) == theirs["sign2text"]
+    their_search = "--max-len-a 1 --max-len-b 50 --allow-loops"  # a fine-tuned model has our bounds
+    assert (
+        printed(generate(tmp_path / "data", tmp_path / "run/checkpoint_last.pt", their_search)) == theirs["sign2text"]
+    )
