@@ -58,7 +58,8 @@ def trained(once, data):
     """A run that has learned all five tasks."""
     flags = """--preset cpu --no-tune --embed-dim 48 --ffn-dim 96 --shared-layers 1 --decoder-layers 2 --lr 6e-3
         --tasks sign2text,sign2gloss,gloss2text,text2gloss,mt --mt-ratio 1 --bpe-dropout 0 --batch-size 32 --dropout 0
-        --max-update 400 --warmup-updates 40 --save-interval-updates 100 --keep-best-checkpoints 2 --log-format json"""
+        --max-update 400 --warmup-updates 40 --save-interval-updates 100 --keep-best-checkpoints 2 --log-format json
+        --precision fp32"""  # the same on every processor, and faster than bf16 at this size
 
     def make(folder):
         log = run("sltunet train", data, flags, "--save-dir", folder, "--tensorboard-logdir", folder / "board")
