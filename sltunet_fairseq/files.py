@@ -69,3 +69,8 @@ def check_version(content: Any, kind: str, version: int, where: object) -> None:
 def natural_order(name: str) -> list[Any]:
     """A sort key that puts clip2 before clip10."""
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", name))]
+
+
+def looks_like_hub_id(name: str) -> bool:
+    """OWNER/NAME, as Hugging Face names a model. A relative path can look the same."""
+    return re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name) is not None

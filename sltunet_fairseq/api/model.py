@@ -1,6 +1,5 @@
 """A trained model, ready to translate."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,6 +14,7 @@ import torch
 from ..data.batching import WINDOW_ROWS, WINDOW_VALUES, BatchLimits
 from ..data.prepared import Split
 from ..errors import UserError, import_extra
+from ..files import looks_like_hub_id
 from ..metrics.protocols import ScoringProtocol, find_protocol
 from ..metrics.scores import Scores
 from ..metrics.sentences import Sentences
@@ -38,7 +38,6 @@ from .sentence_spans import GivenSpans, found_spans, given_spans, within
 from .video_reading import VideoReader
 
 SPANS_AT_ONCE = 16  # of a recording: few enough that an hour takes no more memory than some minutes
-_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 def load(model: str | PathLike[str], device: str | torch.device | None = None) -> "Model":
@@ -48,7 +47,7 @@ def load(model: str | PathLike[str], device: str | torch.device | None = None) -
     """
     path = Path(model)
     # A mistyped path inside an existing folder is not sent to the Hub.
-    if isinstance(model, str) and _HUB_ID.fullmatch(model) and not path.parent.exists() and path.suffix != ".pt":
+    if isinstance(model, str) and looks_like_hub_id(model) and not path.parent.exists() and path.suffix != ".pt":
         hub = import_extra("huggingface_hub", "hub")
         try:
             path = Path(hub.snapshot_download(model, allow_patterns=["*model.json", "*model.safetensors"]))

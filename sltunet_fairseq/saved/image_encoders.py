@@ -1,7 +1,6 @@
 """Image encoders from the Hugging Face Hub, or from a folder in its layout, as extractors of ours."""
 
 import json
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -14,18 +13,17 @@ from ..data.safe_load import reading
 from ..data.sign_format import SignFormat
 from ..data.timeline import USUAL_RATE
 from ..errors import UserError, import_extra
+from ..files import looks_like_hub_id
 from ..nn.image_encoder import ImageEncoderConfig, build_config, drop_pooler, encode, plain_settings, pool
 from ..text.words import WordVocabulary
 from .builtin.extractors import ImageEncoderArchitecture
 from .card import Card
 from .model_files import CARD, SavedModel, load_model
 
-_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
-
 
 def load_extractor(path: Path) -> SavedModel:
     """One of our extractors, the one that a model carries, or an image encoder by its folder or Hub id."""
-    is_hub_id = not path.exists() and _HUB_ID.fullmatch(path.as_posix())
+    is_hub_id = not path.exists() and looks_like_hub_id(path.as_posix())
     if is_hub_id or ((path / "config.json").is_file() and not (path / CARD).is_file()):
         return import_image_encoder(path.as_posix())
     model = load_model(path)
